@@ -1,0 +1,76 @@
+"""The `promptsteps` command."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from promptsteps import course
+from promptsteps.errors import InputError
+from promptsteps.terminal import output
+from promptsteps.terminal.options import Parser
+from promptsteps.terminal.session import attempt, quiet_exit
+
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def main() -> None:
+    output.set_up()
+    parser = Parser(prog="promptsteps", description="How an agent's system prompt is made.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("list", help="list the lessons").set_defaults(do=lambda _: _list())
+
+    run = commands.add_parser("run", help="run a lesson: run s03 [QUESTION] [options]")
+    run.add_argument("lesson")
+    run.set_defaults(do=lambda args: _run(args.lesson, sys.argv[3:]))
+
+    diff = commands.add_parser("diff", help="show how the code and the prompt changed")
+    diff.add_argument("old")
+    diff.add_argument("new")
+    diff.add_argument("--workspace", default=".", metavar="DIR", help="default: this folder")
+    diff.set_defaults(do=lambda args: _diff(args.old, args.new, args.workspace))
+
+    # What follows `run LESSON` is the lesson's to parse, --help included.
+    args = parser.parse_args(sys.argv[1:3] if sys.argv[1:2] == ["run"] else None)
+    with quiet_exit():
+        sys.exit(attempt(lambda: args.do(args)))
+
+
+def _list() -> None:
+    for script in course.lessons():
+        print(f"{script.stem:<19}{course.summary(script)}")
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    script = str(course.find_lesson(name))
+    sys.argv = [script, *arguments]
+    runpy.run_path(script, run_name="__main__")
+
+
+def _diff(old_name: str, new_name: str, workspace: str) -> None:
+    old, new = course.find_lesson(old_name), course.find_lesson(new_name)
+    _print_diff("The code", course.code_diff(old, new))
+    prompts = _prompt(old, workspace), _prompt(new, workspace)
+    _print_diff("\nThe system prompt", course.text_diff(*prompts, old.stem, new.stem))
+
+
+def _prompt(script: Path, workspace: str) -> str:
+    command = [sys.executable, str(script), "--show-prompt", f"--workspace={workspace}"]
+    shown = subprocess.run(command, capture_output=True, check=False)
+    if shown.returncode:
+        raise InputError(shown.stderr.decode().strip().removeprefix("error: "))
+    return shown.stdout.decode()
+
+
+def _print_diff(title: str, diff: str) -> None:
+    text = Text()
+    text.append(f"{title}\n", "bold")
+    for line in output.escape(diff or "(no change)").split("\n"):
+        text.append(f"{line}\n", DIFF_STYLES.get(line[:1]))
+    if sys.stdout.isatty():
+        Console(soft_wrap=True).print(text, end="")
+    else:
+        print(text.plain, end="")  # rich would turn the tabs into spaces.

@@ -1,0 +1,39 @@
+"""The lesson scripts, and the differences between them."""
+
+import ast
+import difflib
+from pathlib import Path
+
+from promptsteps.errors import InputError
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the scripts inside the package. A checkout keeps them beside it.
+SCRIPTS = PACKAGE / "scripts" if (PACKAGE / "scripts").is_dir() else PACKAGE.parent
+
+
+def lessons() -> list[Path]:
+    return sorted(SCRIPTS.glob("s[0-9][0-9]_*.py"))
+
+
+def find_lesson(name: str) -> Path:
+    """Accept `s03`, `s03_system_prompt` or the script's path."""
+    for script in lessons():
+        if Path(name).stem.lower() in (script.stem, script.stem[:3]):
+            return script
+    raise InputError(f"There is no lesson {name}. `promptsteps list` shows them all.")
+
+
+def summary(script: Path) -> str:
+    docstring = ast.get_docstring(ast.parse(script.read_bytes())) or ""
+    return docstring.partition("\n")[0]
+
+
+def text_diff(old: str, new: str, old_name: str, new_name: str) -> str:
+    lines = difflib.unified_diff(
+        old.splitlines(), new.splitlines(), old_name, new_name, lineterm=""
+    )
+    return "\n".join(lines)
+
+
+def code_diff(old: Path, new: Path) -> str:
+    return text_diff(old.read_text("utf-8"), new.read_text("utf-8"), old.name, new.name)

@@ -1,0 +1,26 @@
+"""The two ways to fail. Each message names the cause and the fix."""
+
+from importlib.util import find_spec
+
+
+class InputError(Exception):
+    """A file, an option or the set-up is wrong, so asking again won't help."""
+
+
+class RunError(Exception):
+    """The question was asked and got no answer."""
+
+
+class StepLimitError(RunError):
+    """The model was still calling tools at the last step."""
+
+    def __init__(self, steps: int) -> None:
+        super().__init__(f"No answer after {steps} model calls. Ask for a smaller piece of work.")
+
+
+def install_command(extra: str) -> str:
+    return f'pip install -e ".[{extra}]" in the checkout'
+
+
+def installed(*modules: str) -> bool:
+    return all(find_spec(module) for module in modules)

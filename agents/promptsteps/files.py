@@ -1,0 +1,84 @@
+"""Reading a user's text files, and knowing which ones must stay unread."""
+
+import io
+import json
+import logging
+import os
+import stat
+from pathlib import Path
+
+from promptsteps.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MAX_FILE_BYTES = 1024 * 1024
+
+
+def read_text(path: Path, head: int | None = None) -> str:
+    """Return a file of up to 1 MiB, or the first `head` characters of a file of any size."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
+            raise InputError(f"{path} is {kind}, not a text file.")
+        if head is None and status.st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of 1 MiB. Shorten it.")
+        with path.open("rb") as file:
+            text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4))).read(head)
+        if "\0" in text:
+            raise UnicodeError
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        broken = isinstance(error, FileNotFoundError) and path.is_symlink()
+        cause = "it is a broken link" if broken else error.strerror
+        raise InputError(f"Cannot read {path}: {cause}.") from None
+    return text
+
+
+def confine(path: Path, root: Path) -> Path:
+    """Return where `path` really leads, unless that is outside `root` or a file of secrets."""
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(root.resolve()):
+        raise InputError(f"{path} leads outside {root}. Only files inside it are used.")
+    if _holds_secrets(path) or _holds_secrets(real):
+        raise InputError(f"{path} is or links to a .env file, which may hold secrets.")
+    return real
+
+
+def _holds_secrets(path: Path) -> bool:
+    name = path.name.lower()
+    if name.endswith((".example", ".sample", ".template")):
+        return False
+    return name.startswith(".env") or name.endswith(".env")
+
+
+def project_root(workspace: Path) -> Path:
+    """Return the nearest folder that holds `.git`, or else the workspace itself."""
+    workspace = workspace.resolve()
+    folders = (workspace, *workspace.parents)
+    return next((folder for folder in folders if os.path.lexists(folder / ".git")), workspace)
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """Find `name` in any letter case. The exact spelling wins."""
+    matches = [entry.name for entry in os.scandir(folder) if entry.name.lower() == name.lower()]
+    return folder / (name if name in matches else min(matches)) if matches else None
+
+
+def read_instructions(path: Path, root: Path) -> str:
+    """Return the text of a file that goes into a prompt; a blank file gives an empty string."""
+    confine(path, root)
+    return read_text(path).rstrip().lstrip("\n")
+
+
+def read_first(workspace: Path, *names: str) -> str:
+    """Return the text of the first of these files that has any, and log which one that was."""
+    found = [path for name in names if (path := find_file(workspace, name))]
+    while found:
+        path = found.pop(0)
+        if text := read_instructions(path, project_root(workspace)):
+            others = [p.name for p in found if os.path.realpath(p) != os.path.realpath(path)]
+            log.info("Loaded %s", ", passed over ".join([path.name, *others]))
+            return text
+    return ""

@@ -1,0 +1,114 @@
+"""Choosing between the hosted API, a server of the user's own and the local model."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+from functools import cache, partial
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from promptsteps.errors import InputError, install_command, installed
+from promptsteps.files import read_text
+from promptsteps.model.failures import require_message
+
+if TYPE_CHECKING:
+    from anthropic import Anthropic
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "claude-sonnet-5-6"
+_LOCAL_EXTRA = ("xllamacpp", "gguf", "huggingface_hub", "ml_dtypes", "platformdirs", "safetensors")
+
+
+class Endpoint(NamedTuple):
+    client: Anthropic
+    model: str
+
+
+def choose(model: str | None = None, local: bool = False) -> None:
+    """Record `--model` and `--local` for `connect`, which a run may never need to call."""
+    global _chosen
+    _chosen = cache(partial(_open, model, local))
+
+
+def connect() -> Endpoint:
+    """Return this process's client and model name. The first call makes them."""
+    with _connecting:
+        return _chosen()
+
+
+def _open(model: str | None, local: bool) -> Endpoint:
+    _load_settings()
+    if not local and (client := _configured_client()):
+        return Endpoint(client, model or os.environ.get("ANTHROPIC_MODEL", DEFAULT_MODEL))
+    if not installed(*_LOCAL_EXTRA):
+        raise InputError(
+            "There is no model to ask. Set ANTHROPIC_API_KEY (and leave out --local), install the "
+            f"local model with {install_command('local')}, or use --show-prompt, which needs none."
+        )
+    from promptsteps.model.local import cap_reply, start_server
+
+    name, url, key = start_server()
+    log.info("%sUsing the local model %s.", "" if local else "No API key is set. ", name)
+    return Endpoint(_client(url, key).with_middleware(cap_reply), name)
+
+
+def _load_settings() -> None:
+    from dotenv import load_dotenv
+
+    _forget_blank_settings()
+    # Only the checkout's own file: another project's could send the key to another server.
+    agents = Path(__file__).resolve().parents[2]
+    dotenv = agents.parent / ".env"
+    if agents.name == "agents" and os.getenv("PYTHON_DOTENV_DISABLED") != "1" and dotenv.is_file():
+        load_dotenv(stream=io.StringIO(read_text(dotenv)))
+        _forget_blank_settings()
+
+
+def _forget_blank_settings() -> None:
+    # To dotenv and the SDK, `NAME=` is a value. To the person who typed it, it is none.
+    for name, value in list(os.environ.items()):
+        if name.startswith(("ANTHROPIC_", "LOCAL_MODEL")) and not value.strip():
+            del os.environ[name]
+
+
+def _configured_client() -> Anthropic | None:
+    from anthropic import AnthropicError
+
+    url = os.environ.get("ANTHROPIC_BASE_URL", "").strip()
+    if url and not url.lower().startswith(("http://", "https://")):
+        raise InputError("ANTHROPIC_BASE_URL must start with http:// or https://.")
+    url = url.rstrip("/").removesuffix("/v1")  # The SDK adds /v1 itself.
+    try:
+        client = _client(url)
+    except (AnthropicError, ValueError) as error:
+        raise InputError(f"Check the ANTHROPIC_* settings: {error}") from error
+    # Credentials can also come from a profile in the home folder, so ask the client.
+    if key := client.api_key or client.auth_token:
+        if not (key.isascii() and key.isprintable()) or key != key.strip():
+            raise InputError("The API key has a stray space or character in it. Paste it again.")
+        return client
+    if client.credentials:
+        return client
+    return _client(url, key="none") if url else None  # The SDK sends nothing without some key.
+
+
+def _client(url: str, key: str | None = None) -> Anthropic:
+    from anthropic import Anthropic, DefaultHttpxClient
+
+    loopback = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+    return Anthropic(
+        base_url=url or None,
+        api_key=key,
+        # HTTP_PROXY would otherwise capture traffic that is meant for this machine.
+        http_client=DefaultHttpxClient(trust_env=False) if loopback else None,
+        middleware=[require_message],
+    )
+
+
+_chosen = cache(partial(_open, None, False))
+_connecting = Lock()

@@ -1,0 +1,33 @@
+"""Reading what the model sent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from promptsteps.errors import RunError
+
+if TYPE_CHECKING:
+    from anthropic.types import Message
+
+NO_ANSWER = {
+    "refusal": "The model refused to answer. Reword the question.",
+    "max_tokens": "The reply was cut off at its token limit. Ask for less at a time.",
+    "model_context_window_exceeded": "The reply was cut off: the context window is full. "
+    "Shorten AGENTS.md or the question.",
+}
+
+
+def blocks(response: Message) -> list[Any]:
+    """Return a reply to send back: thinking and all, less the blank text that the API rejects."""
+    return [b.to_dict() for b in response.content if b.type != "text" or b.text.strip()]
+
+
+def final_text(response: Message) -> str:
+    """Return the answer in the model's last reply, or raise `RunError` to say why it has none."""
+    reason = str(response.stop_reason)
+    if reason not in ("end_turn", "stop_sequence"):
+        raise RunError(NO_ANSWER.get(reason, f"The model stopped early ({reason}). Ask again."))
+    text = "".join(block.text for block in response.content if block.type == "text")
+    if not text.strip():
+        raise RunError("The model's reply was empty. Ask again, or reword the question.")
+    return text

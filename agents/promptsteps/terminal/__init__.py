@@ -1,0 +1,8 @@
+"""The one layer that prints, asks and exits."""
+
+from promptsteps.terminal.approval import ask_first
+from promptsteps.terminal.options import parse_args
+from promptsteps.terminal.output import show_call
+from promptsteps.terminal.session import run
+
+__all__ = ["ask_first", "parse_args", "run", "show_call"]

@@ -1,0 +1,45 @@
+"""Asking the user before a tool acts."""
+
+import sys
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import wraps
+
+from promptsteps.terminal.output import say
+
+BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # Printable by Unicode's rules, yet invisible.
+
+
+def ask_first(tool: Callable[..., str], yes: bool) -> Callable[..., str]:
+    """Return the same tool, except that each call needs approval. `yes` gives it in advance."""
+
+    @wraps(tool)
+    def approved(**arguments: object) -> str:
+        if not (yes or confirm(tool.__name__, arguments)):
+            raise PermissionError("Denied: the user did not approve this call.")
+        return tool(**arguments)
+
+    return approved
+
+
+def confirm(name: str, arguments: Mapping[str, object]) -> bool:
+    """Show a call in full and ask. With nobody at a terminal, the answer is no."""
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        say(f"Denied {name}: there is no terminal to ask at. --yes approves it.", "yellow")
+        return False
+    lines = []
+    for key, value in arguments.items():
+        lines += [f"{_reveal(key)}:", *(f"  | {_reveal(line)}" for line in str(value).split("\n"))]
+    say("\n".join(lines))
+    # The size gives away a call that has pushed its own start off the screen.
+    size = sum(len(str(value)) for value in arguments.values())
+    say(f"Allow {name} ({size} characters, shown above)? [y/N] ", "bold", end="")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _reveal(line: str) -> str:
+    return "".join(ascii(char)[1:-1] if _hidden(char) else char for char in line)
+
+
+def _hidden(char: str) -> bool:
+    return not char.isprintable() or unicodedata.category(char) == "Mn" or char in BLANK_GLYPHS

@@ -1,0 +1,49 @@
+"""Printing: answers to stdout, all else to stderr, and nothing that a terminal would obey."""
+
+from __future__ import annotations
+
+import io
+import logging
+import re
+import sys
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from anthropic.types import ToolUseBlock
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+STYLES = {logging.INFO: "dim", logging.WARNING: "yellow"}
+
+log = logging.getLogger("promptsteps")
+
+
+def escape(text: str) -> str:
+    """Spell out each control character but newline and tab."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str, style: str = "", end: str = "\n") -> None:
+    Console(stderr=True, soft_wrap=True).print(Text(escape(text), style), end=end)
+
+
+def show_call(call: ToolUseBlock) -> None:
+    log.info("> %s %.200s", call.name, call.input)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        say(label + record.getMessage(), STYLES.get(record.levelno, "red"))
+
+
+def set_up() -> None:
+    """Speak UTF-8 in any locale, and show the package's log."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    log.handlers = [_Handler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False

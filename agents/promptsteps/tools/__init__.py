@@ -1,0 +1,5 @@
+"""What the model can call."""
+
+from promptsteps.tools.builtin import Tools, clip
+
+__all__ = ["Tools", "clip"]

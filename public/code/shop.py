@@ -1,0 +1,12 @@
+"""Prices for a tea shop, in cents."""
+
+PRICES = {"sencha": 450, "oolong": 620, "assam": 380}
+
+
+def total(order: list[str]) -> int:
+    """Add up an order.
+
+    >>> total(["sencha", "assam"])
+    830
+    """
+    return sum(PRICES[tea] for tea in order)
