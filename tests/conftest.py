@@ -1,0 +1,72 @@
+import io
+import logging
+import os
+import runpy
+import sys
+from subprocess import CompletedProcess
+
+import pytest
+from hypothesis import HealthCheck, settings
+from platformdirs import user_cache_dir
+
+from fake_api import KEY, FakeApi
+from promptsteps import course
+from promptsteps.model import endpoint
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path_factory):
+    """No test sees the user's keys, profiles or .env, and none can reach the hosted API."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "CLAUDE", "LOCAL_MODEL", "XDG_STATE", "FORCE_COLOR")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CACHE_HOME", user_cache_dir())  # The model cache is shared.
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("PYTHON_DOTENV_DISABLED", "1")
+    endpoint.choose()
+    yield
+    log = logging.getLogger("promptsteps")
+    log.handlers, log.propagate = [], True
+
+
+@pytest.fixture
+def api(monkeypatch):
+    with FakeApi() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        yield server
+    assert server.rejected == []
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    folder = tmp_path.resolve() / "workspace"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def run(api, workspace, monkeypatch, capsys):
+    """Run a lesson as `__main__` in this process, which spares each test the SDK's import."""
+
+    def run(lesson, *arguments, stdin=""):
+        script = str(course.find_lesson(lesson))
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "argv", [script, *arguments])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(script, run_name="__main__")
+        return CompletedProcess(sys.argv, stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,182 @@
+"""A loopback Messages API: it replies from a script, and rejects what the real one rejects."""
+
+import hashlib
+import itertools
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "test-key-4417"
+_ids = itertools.count()
+
+
+@dataclass
+class Reply:
+    content: list = field(default_factory=list)
+    stop_reason: str = "end_turn"
+
+
+@dataclass
+class Raw:
+    status: int
+    body: str
+    content_type: str = "application/json"
+
+
+def says(text, stop_reason="end_turn"):
+    return Reply([{"type": "text", "text": text}], stop_reason)
+
+
+def use(tool, /, **arguments):
+    return {"type": "tool_use", "id": f"toolu_{next(_ids)}", "name": tool, "input": arguments}
+
+
+def calls(tool, /, **arguments):
+    return Reply([use(tool, **arguments)], "tool_use")
+
+
+def fails(status, message="scripted failure"):
+    error = {"type": "error", "error": {"type": "error", "message": message}}
+    return Raw(status, json.dumps(error))
+
+
+def as_blocks(content):
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(content):
+    return "".join(block.get("text", "") for block in as_blocks(content))
+
+
+def system_of(request):
+    return text_of(request.get("system", ""))
+
+
+def all_text(request):
+    return "\n".join([system_of(request), *(text_of(m["content"]) for m in request["messages"])])
+
+
+def results_of(request):
+    return [b for b in as_blocks(request["messages"][-1]["content"]) if b["type"] == "tool_result"]
+
+
+def _unmarked(content):
+    return [{k: v for k, v in b.items() if k != "cache_control"} for b in as_blocks(content)]
+
+
+def signature(request, upto):
+    """What a thinking block is bound to: the tools, the system prompt and the earlier messages."""
+    prefix = [
+        _unmarked(request.get("tools", [])),
+        _unmarked(request.get("system", [])),
+        [(m["role"], _unmarked(m["content"])) for m in request["messages"][:upto]],
+    ]
+    return hashlib.sha256(json.dumps(prefix, sort_keys=True).encode()).hexdigest()
+
+
+def problems(request):
+    """Yield each reason for which the real API would answer 400."""
+    messages = request["messages"]
+    system = as_blocks(request.get("system", []))
+    if not messages or messages[-1]["role"] != "user":
+        yield "the conversation must end with a user message"
+    if request.get("tool_choice", {}).get("type") in ("any", "tool"):
+        yield "forced tool_choice is not supported"
+    everything = [request, *request.get("tools", []), *system]
+    waiting = []
+    for index, message in enumerate(messages):
+        content = as_blocks(message["content"])
+        everything += content
+        if not content:
+            yield "a message is empty"
+        answered = [b["tool_use_id"] for b in content if b["type"] == "tool_result"]
+        if sorted(answered) != sorted(waiting):
+            yield "every tool_use needs one tool_result in the next message"
+        if any(b["type"] != "tool_result" for b in content[: len(answered)]):
+            yield "tool results must come first"
+        waiting = [b["id"] for b in content if b["type"] == "tool_use"]
+        thinking = [b for b in content if b["type"] == "thinking"]
+        if waiting and not thinking:
+            yield "the thinking block before a tool_use was dropped"
+        if any(b["signature"] != signature(request, index) for b in thinking):
+            yield "The block is bound to a different conversation"
+    for block in everything:
+        if block.get("type") == "text" and not block["text"].strip():
+            yield "text blocks must not be empty"
+        if block.get("is_error") and not block.get("content"):
+            yield "an is_error result needs content"
+    if sum("cache_control" in block for block in everything) > 4:
+        yield "at most four cache_control marks"
+
+
+class FakeApi(ThreadingHTTPServer):
+    """Each request takes the next scripted reply, and the last one repeats.
+
+    A reply may be a function of the request.
+    """
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests, self.rejected, self.keys = [], [], []
+        self.script(says("ok"))
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """Tests kill their clients on purpose."""
+
+    def script(self, *replies):
+        self._replies = itertools.chain(replies, itertools.repeat(replies[-1]))
+
+    def respond(self, path, request):
+        if path != "/v1/messages":
+            return fails(404, f"no route {path}")
+        self.requests.append(request)
+        if found := list(problems(request)):
+            self.rejected += found
+            return fails(400, found[0])
+        reply = next(self._replies)
+        if callable(reply):
+            reply = reply(request)
+        if isinstance(reply, Raw):
+            return reply
+        thinking = {"type": "thinking", "thinking": "", "signature": signature(request, None)}
+        message = {
+            "id": f"msg_{next(_ids)}",
+            "type": "message",
+            "role": "assistant",
+            "model": request["model"],
+            "content": [thinking, *reply.content],
+            "stop_reason": reply.stop_reason,
+            "usage": {"input_tokens": 10, "output_tokens": 5, "cache_read_input_tokens": 200},
+        }
+        return Raw(200, json.dumps(message))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.keys.append(self.headers["Authorization"])
+        self._send(self.server.respond(self.path, request))
+
+    def _send(self, reply):
+        body = reply.body.encode()
+        self.send_response(reply.status)
+        self.send_header("Content-Type", reply.content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("retry-after-ms", "1")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

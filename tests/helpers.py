@@ -1,0 +1,80 @@
+import os
+import select
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from promptsteps import course
+
+ROOT = Path(__file__).resolve().parents[1]
+LESSONS = [script.stem[:3] for script in course.lessons()]
+
+
+def every_lesson(first="s01", last="s99"):
+    return pytest.mark.parametrize("lesson", [name for name in LESSONS if first <= name <= last])
+
+
+def command(lesson, *arguments):
+    return [sys.executable, str(course.find_lesson(lesson)), *arguments]
+
+
+def execute(arguments, timeout=120, **options):
+    options.setdefault("input", "")
+    return subprocess.run(
+        arguments, capture_output=True, encoding="utf-8", timeout=timeout, **options
+    )
+
+
+def write(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def copy_checkout(target):
+    """Copy what a clone holds, and so no .env."""
+    skipped = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "site", "venv")
+    shutil.copytree(ROOT, target, symlinks=True, ignore=skipped)
+    shutil.copy(ROOT / ".env.example", target)
+    subprocess.run("git init -q && git add .", shell=True, cwd=target, check=True)
+    return target
+
+
+def assert_failed(result, code, *words):
+    assert (result.returncode, result.stdout) == (code, ""), result.stderr
+    assert "Traceback" not in result.stderr
+    error = result.stderr[result.stderr.index("error: ") :]
+    for word in words:
+        assert word in error
+
+
+class Screen:
+    def __init__(self, descriptor, process):
+        self.descriptor, self.process, self._unread = descriptor, process, b""
+
+    def type(self, line):
+        os.write(self.descriptor, f"{line}\n".encode())
+
+    def until(self, text):
+        while text.encode() not in self._unread:
+            assert select.select([self.descriptor], [], [], 60)[0], self._unread
+            self._unread += os.read(self.descriptor, 4096)
+        seen, _, self._unread = self._unread.partition(text.encode())
+        return seen.decode() + text
+
+
+@contextmanager
+def at_a_terminal(arguments):
+    ours, theirs = os.openpty()
+    with subprocess.Popen(arguments, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        try:
+            yield Screen(ours, process)
+        finally:
+            process.kill()
+            os.close(ours)

@@ -1,0 +1,49 @@
+import os
+import sys
+import tomllib
+import zipfile
+
+from helpers import LESSONS, ROOT, assert_failed, copy_checkout, execute, write
+
+CLI = [sys.executable, "-c", "from promptsteps.cli import main; main()"]
+
+
+def test_list():
+    assert [line[:3] for line in execute([*CLI, "list"]).stdout.splitlines()] == LESSONS
+
+
+def test_diff_shows_the_code_and_then_the_prompt(workspace):
+    write(workspace, {"AGENTS.md": "Use\t[/tabs]\x1b"})
+    code, prompt = execute([*CLI, "diff", "s02", "s03"]).stdout.split("\nThe system prompt\n")
+    assert "\n+class ContextBuilder:\n" in code
+    assert "\n+Use\t[/tabs]\\x1b\n" in prompt
+
+
+def test_an_unknown_lesson():
+    assert_failed(execute([*CLI, "run", "s99"]), 2, "promptsteps list")
+    assert_failed(execute([*CLI, "diff", "s01", "s99"]), 2, "s99")
+
+
+def test_requirements_txt_matches_the_package():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert (ROOT / "requirements.txt").read_text().split() == project["dependencies"]
+
+
+def test_the_wheel_runs_from_any_folder(api, workspace, tmp_path):
+    checkout = copy_checkout(tmp_path / "checkout")
+    pip = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index"]
+    assert execute([*pip, checkout], cwd=tmp_path).returncode == 0
+    site = tmp_path / "site-packages"
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(site)
+    assert {path.name.partition("-")[0] for path in site.iterdir()} == {"promptsteps"}
+    package = checkout / "agents/promptsteps"
+    assert [
+        p for p in package.rglob("*") if not (site / p.relative_to(package.parent)).exists()
+    ] == []
+
+    (site / "promptsteps/scripts/s01_agent_loop.py").unlink()  # Tells it from the checkout.
+    env = os.environ | {"PYTHONPATH": str(site)}
+    assert execute([*CLI, "list"], env=env).stdout.startswith("s02")
+    assert execute([*CLI, "run", "s03", "q", "--model", "m"], env=env).stdout == "ok\n"
+    assert api.requests[0]["model"] == "m"

@@ -1,0 +1,81 @@
+"""The real thing: llama.cpp and SmolLM2, through the real SDK."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import assert_failed, command, execute, write
+from promptsteps import InputError
+from promptsteps.model import convert, weights
+
+SMALL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+@pytest.fixture
+def small_model(monkeypatch, workspace):
+    monkeypatch.setenv("LOCAL_MODEL", SMALL)
+    return weights.fetch_gguf(SMALL)
+
+
+@pytest.mark.local_model
+def test_the_answer_follows_an_edit_with_no_key_and_no_network(small_model, workspace):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    for version, other in [("3.12", "3.9"), ("3.9", "3.12")]:
+        write(workspace, {"AGENTS.md": f"## Rules\n- Use Python {version}\n"})
+        result = execute(command("s03", "What Python version?"), env=offline)
+        assert result.returncode == 0, result.stderr
+        assert "local model" in result.stderr
+        assert version in result.stdout
+        assert other not in result.stdout
+
+
+@pytest.mark.local_model
+def test_local_wins_over_a_key_and_a_long_file_is_explained(small_model, api, workspace):
+    write(workspace, {"AGENTS.md": "A rule. " * 9000})
+    result = execute(command("s03", "q", "--local"), env=os.environ | {"LOCAL_MODEL": small_model})
+    assert_failed(result, 1, "context window", "AGENTS.md")
+    assert api.keys == []
+
+
+@pytest.mark.local_model
+def test_the_server_wants_its_key_and_caps_a_reply(small_model):
+    program = """
+import anthropic, promptsteps
+from promptsteps.model import local
+local.REPLY_TOKENS = 5
+client, model = promptsteps.connect()
+ask = dict(model=model, max_tokens=900, messages=[{"role": "user", "content": "Tell a story"}])
+print(client.base_url.host, client.messages.create(**ask).usage.output_tokens)
+try:
+    client.with_options(api_key="wrong").messages.create(**ask)
+except anthropic.AuthenticationError:
+    print("refused")
+"""
+    assert execute([sys.executable, "-c", program]).stdout == "127.0.0.1 5\nrefused\n"
+
+
+@pytest.mark.parametrize("name", ["gone.gguf", "junk.gguf", "some/other-family"])
+def test_a_wrong_local_model(workspace, name):
+    write(workspace, {"junk.gguf": "not a model"})
+    result = execute(command("s01", "q"), env=os.environ | {"LOCAL_MODEL": name})
+    assert_failed(result, 2, name, "LOCAL_MODEL")
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError("full"), InputError)]
+)
+def test_a_broken_off_conversion_does_not_spoil_the_next(tmp_path, monkeypatch, fault, raised):
+    def half(_, target):
+        target.write_text("half")
+        raise fault
+
+    monkeypatch.setattr(weights, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(weights, "_download", lambda _, folder: folder.mkdir(exist_ok=True))
+    monkeypatch.setattr(convert, "convert", half)
+    with pytest.raises(raised):
+        weights.fetch_gguf(SMALL)
+    monkeypatch.setattr(convert, "convert", lambda _, target: Path(target).write_text("whole"))
+    assert weights.fetch_gguf(SMALL).read_text() == "whole"
+    assert not any(path.is_dir() for path in tmp_path.iterdir())
