@@ -13,12 +13,13 @@ from promptsteps.terminal import output
 # A lesson names the ones it takes.
 LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "--yes": {"action": "store_true", "help": "approve writes and commands without asking"},
+    "--explain": {"action": "store_true", "help": "list each section's source, size and fate"},
 }
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        output.log.error("%s (see --help)", message)
+        output.say(f"error: {message} (see --help)", "red")
         sys.exit(2)
 
 

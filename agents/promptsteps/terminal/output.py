@@ -8,7 +8,7 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 STYLES = {logging.INFO: "dim", logging.WARNING: "yellow"}
 
 log = logging.getLogger("promptsteps")
+said: set[str] = set()  # The prompt is built at every step, but reported on once a question.
 
 
 def escape(text: str) -> str:
@@ -29,6 +30,15 @@ def say(text: str, style: str = "", end: str = "\n") -> None:
     Console(stderr=True, soft_wrap=True).print(Text(escape(text), style), end=end)
 
 
+def show(table: RenderableType) -> None:
+    """Draw on stdout, reading no text as markup. Only a terminal has a width to wrap at."""
+    width = None if sys.stdout.isatty() else 10_000
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as drawn:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
 def show_call(call: ToolUseBlock) -> None:
     log.info("> %s %.200s", call.name, call.input)
 
@@ -36,7 +46,10 @@ def show_call(call: ToolUseBlock) -> None:
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
-        say(label + record.getMessage(), STYLES.get(record.levelno, "red"))
+        line = label + record.getMessage()
+        if line not in said or line.startswith("> "):  # A repeated tool call is news.
+            say(line, STYLES.get(record.levelno, "red"))
+        said.add(line)
 
 
 def set_up() -> None:

@@ -12,13 +12,16 @@ from typing import NoReturn
 
 from promptsteps.errors import InputError, RunError
 from promptsteps.model.failures import describe
-from promptsteps.terminal.output import escape, log, say
+from promptsteps.terminal.output import escape, log, said, say
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def run(
-    args: argparse.Namespace, answer: Callable[[str], str], prompt: Callable[[], str]
+    args: argparse.Namespace,
+    answer: Callable[[str], str],
+    prompt: Callable[[], str],
+    restart: Callable[[], None] | None = None,
 ) -> NoReturn:
     """Show the prompt or answer each question, then exit with the worst code seen."""
     with quiet_exit():
@@ -28,6 +31,10 @@ def run(
             sys.exit(attempt(partial(_ask, answer, args.question)))
         worst = 0
         for question in _questions():
+            if restart and question == "/new":
+                restart()
+                log.info("New conversation.")
+                continue
             try:
                 worst = max(worst, attempt(partial(_ask, answer, question)))
             except KeyboardInterrupt:
@@ -54,6 +61,7 @@ def quiet_exit() -> Iterator[None]:
 
 def attempt(action: Callable[[], object]) -> int:
     """Do one thing and return its exit code. A failure becomes a line on stderr."""
+    said.clear()
     try:
         action()
         sys.stdout.flush()

@@ -1,0 +1,137 @@
+"""Builders each contribute a part of the request, and `ContextBuilder` merges the parts."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from promptsteps.errors import InputError
+from promptsteps.prompt.messages import find_fault
+from promptsteps.prompt.sections import Prompt, Section
+
+if TYPE_CHECKING:
+    from anthropic.types import MessageParam
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Request:
+    """What a builder can see. `state` is how one builder tells a later one what it found."""
+
+    question: str = ""
+    messages: list[MessageParam] = field(default_factory=list)
+    state: dict[str, Any] = field(default_factory=dict)
+    tools: list[str] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    explaining: bool = False  # For --explain, which lists each fault and stops at none.
+
+    def leave_out(self, name: str, reason: object, warn: bool = False) -> None:
+        self.left_out.append((name, str(reason)))
+        if warn and not self.explaining:
+            log.warning("Left out %s: %s", name, reason)
+
+    def stop(self, name: str, error: Exception) -> None:
+        if not self.explaining:
+            raise error
+        self.leave_out(name, f"{error} This stops a question.")
+
+
+@dataclass
+class Contribution:
+    prepend_system: str | Sequence[Section] = ""
+    append_system: str | Sequence[Section] = ""
+    prepend_messages: Sequence[MessageParam] = ()
+    append_messages: Sequence[MessageParam] = ()
+
+
+Build = Callable[[Request], Contribution | str | None]  # A string is system text to append.
+
+
+@dataclass
+class Builder:
+    build: Build
+    match: Callable[[Request], object]
+    priority: int
+    required: bool
+    section: Section  # What its text becomes.
+
+    def run(self, request: Request) -> Contribution:
+        name = self.section.name
+        try:
+            if not self.match(request):
+                request.leave_out(name, "does not match")
+                return Contribution()
+            part = self.build(request) or ""
+            if isinstance(part, str):
+                part = Contribution(append_system=part)
+            sections = self.sections(part.prepend_system) + self.sections(part.append_system)
+            fault = find_fault(part.prepend_messages, part.append_messages)
+        except Exception as error:
+            if self.required:
+                request.stop(name, error)
+            else:
+                request.leave_out(name, f"{type(error).__name__}: {error}", warn=True)
+            return Contribution()
+        if fault:
+            request.stop(name, InputError(f"The builder {name} {fault}"))
+            return Contribution()
+        if not (sections or part.prepend_messages or part.append_messages):
+            request.leave_out(name, "nothing to add")
+        return part
+
+    def sections(self, system: str | Sequence[Section]) -> list[Section]:
+        made = [replace(self.section, text=system)] if isinstance(system, str) else system
+        return [replace(each, priority=self.priority) for each in made if each.text.strip()]
+
+
+class _HasTools(Protocol):
+    @property
+    def tools(self) -> Mapping[str, object]: ...
+
+
+@dataclass
+class ContextBuilder:
+    workspace: Path
+    registry: _HasTools
+    builders: list[Builder] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.workspace = Path(self.workspace).resolve()
+
+    def builder(
+        self,
+        priority: int,
+        *,
+        match: Callable[[Request], object] = lambda _: True,
+        required: bool = False,
+        source: str = "code",
+        **section: Any,
+    ) -> Callable[[Build], Build]:
+        """Register a function. Further keywords, such as `stable`, are fields of its `Section`."""
+
+        def register(build: Build) -> Build:
+            blank = Section(build.__name__, "", source, **section)
+            self.builders.append(Builder(build, match, priority, required, blank))
+            return build
+
+        return register
+
+    def build(self, request: Request) -> Prompt:
+        request.tools = list(self.registry.tools)
+        request.messages = deepcopy(request.messages)  # A builder may look, but not rewrite.
+        request.left_out = []
+        first: list[Section] = []
+        prompt = Prompt(left_out=request.left_out)
+        for builder in sorted(self.builders, key=lambda builder: builder.priority):
+            part = builder.run(request)
+            first += builder.sections(part.prepend_system)
+            prompt.sections += builder.sections(part.append_system)
+            prompt.before += part.prepend_messages
+            prompt.after += part.append_messages
+        prompt.sections[:0] = first
+        return prompt

@@ -1,0 +1,40 @@
+"""Running an `Agent` at the terminal."""
+
+import getpass
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from typing import NoReturn
+
+from promptsteps.agent.conversation import Conversation
+from promptsteps.agent.loop import Agent
+from promptsteps.agent.middleware import CallContext
+from promptsteps.terminal.explain import explain
+from promptsteps.terminal.session import attempt, quiet_exit, run
+
+
+def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
+    """Explain the prompt, show it or hold a conversation, as the options ask."""
+
+    def start() -> None:
+        agent = build_agent(args)
+        talk = Conversation(_login_name(), "owner")
+        ctx = CallContext(args.question or "", agent=agent, conversation=talk)
+        if args.explain:
+            explain(agent.build_prompt, ctx)
+        run(
+            args,
+            lambda question: agent.ask(question, talk),
+            lambda: agent.build_prompt(ctx).system,
+            talk.restart,
+        )
+
+    with quiet_exit():
+        sys.exit(attempt(start))
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unnamed"
