@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from platformdirs import user_cache_dir
 
 from fake_api import KEY, FakeApi
-from promptsteps import course
+from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders, course
 from promptsteps.model import endpoint
 
 settings.register_profile(
@@ -70,3 +70,16 @@ def run(api, workspace, monkeypatch, capsys):
         return CompletedProcess(sys.argv, stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def context(workspace):
+    registry = ToolRegistry()
+    registry.register(Tools(workspace).read_file)
+    return ContextBuilder(workspace, registry)
+
+
+@pytest.fixture
+def agent(api, context):
+    add_builders(context)
+    return Agent(context.registry, context)

@@ -57,6 +57,10 @@ def all_text(request):
     return "\n".join([system_of(request), *(text_of(m["content"]) for m in request["messages"])])
 
 
+def last_text(request):
+    return text_of(request["messages"][-1]["content"])
+
+
 def results_of(request):
     return [b for b in as_blocks(request["messages"][-1]["content"]) if b["type"] == "tool_result"]
 

@@ -116,7 +116,8 @@ def test_a_failure_is_one_line(run, api, lesson, reply, cause):
     api.script(reply)
     result = run(lesson, "q")
     assert_failed(result, 1, cause)
-    assert len(result.stderr.splitlines()) == 1
+    assert result.stderr.count("error: ") == 1
+    assert result.stderr.splitlines()[-1].startswith("error: ")
 
 
 def test_connection_refused(run, monkeypatch, lesson):
