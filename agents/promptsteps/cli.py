@@ -53,6 +53,11 @@ def _run(name: str, arguments: list[str]) -> None:
 def _diff(old_name: str, new_name: str, workspace: str) -> None:
     old, new = course.find_lesson(old_name), course.find_lesson(new_name)
     _print_diff("The code", course.code_diff(old, new))
+    if new.name >= "s07":  # From here a script is only wiring, and its idea is a module.
+        for module in course.new_modules(old, new):
+            name = module.relative_to(course.PACKAGE.parent).as_posix()
+            added = course.text_diff("", module.read_text("utf-8"), "/dev/null", name)
+            _print_diff("\nA new module", added)
     prompts = _prompt(old, workspace), _prompt(new, workspace)
     _print_diff("\nThe system prompt", course.text_diff(*prompts, old.stem, new.stem))
 

@@ -28,6 +28,22 @@ def summary(script: Path) -> str:
     return docstring.partition("\n")[0]
 
 
+def new_modules(old: Path, new: Path) -> list[Path]:
+    """Return the files of the package that one lesson uses and the other doesn't."""
+    return sorted(_modules(new, set()) - _modules(old, set()))
+
+
+def _modules(file: Path, found: set[Path]) -> set[Path]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("promptsteps."):
+            stem = PACKAGE.joinpath(*str(node.module).split(".")[1:])
+            module = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+            if module not in found:
+                found.add(module)
+                _modules(module, found)
+    return found
+
+
 def text_diff(old: str, new: str, old_name: str, new_name: str) -> str:
     lines = difflib.unified_diff(
         old.splitlines(), new.splitlines(), old_name, new_name, lineterm=""

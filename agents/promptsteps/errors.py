@@ -24,3 +24,8 @@ def install_command(extra: str) -> str:
 
 def installed(*modules: str) -> bool:
     return all(find_spec(module) for module in modules)
+
+
+def require(extra: str, *modules: str) -> None:
+    if not installed(*modules):
+        raise InputError(f"This lesson needs the {extra} extra: run {install_command(extra)}.")

@@ -60,6 +60,12 @@ def project_root(workspace: Path) -> Path:
     return next((folder for folder in folders if os.path.lexists(folder / ".git")), workspace)
 
 
+def folders_down_to(workspace: Path) -> list[Path]:
+    """Return the project's root, the workspace and each folder between them, root first."""
+    root = project_root(workspace)
+    return [f for f in (*reversed(workspace.parents), workspace) if f.is_relative_to(root)]
+
+
 def find_file(folder: Path, name: str) -> Path | None:
     """Find `name` in any letter case. The exact spelling wins."""
     matches = [entry.name for entry in os.scandir(folder) if entry.name.lower() == name.lower()]

@@ -36,6 +36,7 @@ class Conversation:
     told: dict[str, str] = field(default_factory=dict)
     after: list[MessageParam] = field(default_factory=list)
     spent: dict[str, int] = field(default_factory=dict)  # Tokens, over the latest question.
+    size: int = 0  # Tokens in the latest request and its reply.
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -78,6 +79,10 @@ class Conversation:
 
     def add_reply(self, response: Message) -> None:
         self.messages.append({"role": "assistant", "content": blocks(response)})
+        self.size = sum(token_counts(response).values())
+        self.count(response)
+
+    def count(self, response: Message) -> None:
         total = Counter(self.spent)
         total.update(token_counts(response))
         self.spent = dict(total)

@@ -16,7 +16,7 @@ class ProjectContext(Middleware):
     resolve: Callable[[CallContext], str]
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        return [*sections, Section("project", self.resolve(ctx), "a resolver")]
+        return [*sections, Section("project", self.resolve(ctx), "a resolver", keep=10)]
 
 
 class UserContext(Middleware):
@@ -34,7 +34,7 @@ class StageHint(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = ""
         if ctx.step == 1:
-            text = "First step: call a tool only if you need one."
+            text = "First step: answer directly if you can."
         elif ctx.step >= 10:
             text = "You have taken many steps. Sum up what you have found, and answer."
         return [*sections, Section("stage_hint", text, "the step", stable=False)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,9 +18,11 @@ from promptsteps.prompt.sections import Prompt
 from promptsteps.tools.registry import ToolRegistry
 
 if TYPE_CHECKING:
-    from anthropic.types import Message
+    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
 
 T = TypeVar("T")
+
+acting_for: ContextVar[CallContext] = ContextVar("acting_for")  # How a tool sees its question.
 
 
 @dataclass
@@ -85,7 +88,7 @@ class Agent:
         ctx.question = question
         chat.messages.append({"role": "user", "content": question})
         reason = self._wrap("on_reasoning", ctx, partial(self._reason, ctx))
-        act = self._wrap("on_acting", ctx, self.registry.run)
+        act = self._wrap("on_acting", ctx, partial(self._act, ctx))
         for step in range(1, self.max_steps + 1):
             ctx.step, ctx.messages = step, chat.messages
             response = reason()
@@ -100,6 +103,13 @@ class Agent:
     def _reason(self, ctx: CallContext) -> Message:
         ctx.conversation.update(self.build_prompt(ctx), self.registry.schemas())
         return self.call_model(ctx)
+
+    def _act(self, ctx: CallContext, call: ToolUseBlock) -> ToolResultBlockParam:
+        outer = acting_for.set(ctx)
+        try:
+            return self.registry.run(call)
+        finally:
+            acting_for.reset(outer)
 
     def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
         """Put each middleware's hook around `core`, the first one outermost."""

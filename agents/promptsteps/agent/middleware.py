@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from promptsteps.model.endpoint import likely_model
 from promptsteps.prompt.builders import Request
 
 if TYPE_CHECKING:
@@ -29,6 +30,11 @@ class CallContext(Request):
     agent: Agent
     conversation: Conversation
     step: int = 1
+    offline: bool = False  # For --show-prompt and --explain, which reach no model.
+
+    @property
+    def model(self) -> str:
+        return likely_model() if self.offline else self.agent.connect().model
 
     @property
     def user(self) -> str:

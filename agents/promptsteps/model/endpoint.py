@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import logging
 import os
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+LOCAL_CONTEXT_TOKENS = 8192
 _LOCAL_EXTRA = ("xllamacpp", "gguf", "huggingface_hub", "ml_dtypes", "platformdirs", "safetensors")
 
 
@@ -32,19 +34,39 @@ class Endpoint(NamedTuple):
 def choose(model: str | None = None, local: bool = False) -> None:
     """Record `--model` and `--local` for `connect`, which a run may never need to call."""
     global _chosen
-    _chosen = cache(partial(_open, model, local))
+    _chosen = model, local
+    _open.cache_clear()
 
 
 def connect() -> Endpoint:
     """Return this process's client and model name. The first call makes them."""
     with _connecting:
-        return _chosen()
+        return _open(*_chosen)
 
 
+def likely_model() -> str:
+    """Name the model without loading the SDK, and so without seeing the SDK's profiles."""
+    model, local = _chosen
+    load_settings()
+    hosted = any(
+        f"ANTHROPIC_{name}" in os.environ for name in ("API_KEY", "AUTH_TOKEN", "BASE_URL")
+    )
+    return _api_model(model) if hosted and not local else local_model()
+
+
+def local_model() -> str:
+    return os.environ.get("LOCAL_MODEL", DEFAULT_LOCAL_MODEL)
+
+
+def _api_model(chosen: str | None) -> str:
+    return chosen or os.environ.get("ANTHROPIC_MODEL", DEFAULT_MODEL)
+
+
+@cache
 def _open(model: str | None, local: bool) -> Endpoint:
-    _load_settings()
+    load_settings()
     if not local and (client := _configured_client()):
-        return Endpoint(client, model or os.environ.get("ANTHROPIC_MODEL", DEFAULT_MODEL))
+        return Endpoint(client, _api_model(model))
     if not installed(*_LOCAL_EXTRA):
         raise InputError(
             "There is no model to ask. Set ANTHROPIC_API_KEY (and leave out --local), install the "
@@ -57,7 +79,7 @@ def _open(model: str | None, local: bool) -> Endpoint:
     return Endpoint(_client(url, key).with_middleware(cap_reply), name)
 
 
-def _load_settings() -> None:
+def load_settings() -> None:
     from dotenv import load_dotenv
 
     _forget_blank_settings()
@@ -110,5 +132,5 @@ def _client(url: str, key: str | None = None) -> Anthropic:
     )
 
 
-_chosen = cache(partial(_open, None, False))
+_chosen: tuple[str | None, bool] = None, False
 _connecting = Lock()

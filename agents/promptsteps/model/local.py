@@ -1,6 +1,5 @@
 """A real model on loopback: llama.cpp's server speaks the Messages API itself."""
 
-import os
 import secrets
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,9 @@ import xllamacpp
 from anthropic import APIRequest, APIResponse, CallNext
 
 from promptsteps.errors import InputError
+from promptsteps.model.endpoint import LOCAL_CONTEXT_TOKENS, local_model
 from promptsteps.model.weights import fetch_gguf
 
-DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-CONTEXT_TOKENS = 8192
 REPLY_TOKENS = 512
 
 _servers: list[object] = []  # A server stops when its last reference goes.
@@ -28,7 +26,7 @@ def cap_reply(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
 
 def start_server() -> tuple[str, str, str]:
     """Serve `LOCAL_MODEL` from this process. Return its name, the URL and the key."""
-    name = os.environ.get("LOCAL_MODEL", DEFAULT_LOCAL_MODEL)
+    name = local_model()
     path = Path(name).expanduser()
     if not (path.is_file() or path.suffix.lower() == ".gguf"):
         path = fetch_gguf(name)
@@ -41,7 +39,7 @@ def start_server() -> tuple[str, str, str]:
     params.hostnames = ["127.0.0.1"]
     params.api_keys = [key]
     params.ui = False
-    params.n_ctx = CONTEXT_TOKENS
+    params.n_ctx = LOCAL_CONTEXT_TOKENS
     params.n_parallel = 1
     params.cache_ram_mib = 1024  # The default lets old prompts fill 8 GB.
     params.sampling.temp = 0

@@ -121,6 +121,9 @@ class ContextBuilder:
 
         return register
 
+    def remove(self, name: str) -> None:
+        self.builders = [builder for builder in self.builders if builder.section.name != name]
+
     def build(self, request: Request) -> Prompt:
         request.tools = list(self.registry.tools)
         request.messages = deepcopy(request.messages)  # A builder may look, but not rewrite.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+import string
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from anthropic.types import MessageParam
 
 SEPARATOR = "\n\n---\n\n"
+ESSENTIAL = 100
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class Section:
     source: str = ""
     stable: bool = True  # False if it depends on the clock, the question or the step.
     priority: int | None = None  # That of the builder that made it.
+    values: Mapping[str, str] = field(default_factory=dict)  # For its template (s09).
+    keep: int = 50  # A budget cuts the lowest first, and never cuts ESSENTIAL (s10).
+    modes: tuple[str, ...] = ("full",)  # The prompt modes that it appears in (s11).
 
 
 @dataclass
@@ -39,6 +44,8 @@ def join(sections: Iterable[Section]) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Guess on the high side: three ASCII characters to a token, two tokens to a Chinese one."""
-    plain = len(text.encode("ascii", "ignore"))
-    return math.ceil((plain + 2 * (len(text.encode()) - plain)) / 3)
+    """Guess on the high side: words are cheap, and digits, marks and Chinese are dear."""
+    plain = text.encode("ascii", "ignore")
+    marks = len(plain.translate(None, f"{string.ascii_letters} ".encode()))
+    other_bytes = len(text.encode()) - len(plain)
+    return math.ceil((len(plain) - marks) / 3.5 + marks + other_bytes * 2 / 3)

@@ -19,7 +19,7 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
     def start() -> None:
         agent = build_agent(args)
         talk = Conversation(_login_name(), "owner")
-        ctx = CallContext(args.question or "", agent=agent, conversation=talk)
+        ctx = CallContext(args.question or "", agent=agent, conversation=talk, offline=True)
         if args.explain:
             explain(agent.build_prompt, ctx)
         run(

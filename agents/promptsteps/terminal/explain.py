@@ -41,7 +41,8 @@ def _draw(prompt: Prompt) -> None:
     for section, place, tokens in rows:
         priority = "" if section.priority is None else str(section.priority)
         bar = "█" * math.ceil(BAR_WIDTH * tokens / most)
-        cells = section.name, section.source, priority, place, f"{tokens:,}", bar
+        name = section.name.removesuffix(f":{section.source}")  # A path needs only one column.
+        cells = name, section.source, priority, place, f"{tokens:,}", bar
         table.add_row(*map(escape, cells))
     show(table)
     print(f"\nThe system prompt is about {estimate_tokens(prompt.system):,} tokens (an estimate).")

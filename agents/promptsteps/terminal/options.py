@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,10 +11,20 @@ from typing import Any, NoReturn
 from promptsteps.model.endpoint import DEFAULT_MODEL, choose
 from promptsteps.terminal import output
 
+
+def _positive(text: str) -> int:
+    digits = re.fullmatch(r"[1-9]\d{0,2}([,_]?\d{3}){0,3}", text.strip())
+    if not digits:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text.replace(",", ""))
+
+
 # A lesson names the ones it takes.
 LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "--yes": {"action": "store_true", "help": "approve writes and commands without asking"},
     "--explain": {"action": "store_true", "help": "list each section's source, size and fate"},
+    "--budget": {"type": _positive, "metavar": "TOKENS", "help": "the most the prompt may take"},
+    "--mode": {"choices": ["full", "minimal", "none"], "default": "full", "help": "default: full"},
 }
 
 

@@ -1,0 +1,69 @@
+"""Middleware that keeps the system prompt, and then the history, within the context window."""
+
+import logging
+from dataclasses import dataclass
+
+from promptsteps.agent.middleware import Ask, CallContext, Middleware
+from promptsteps.errors import RunError
+from promptsteps.model.tokens import context_window, count_tokens
+from promptsteps.prompt.budget import fit
+from promptsteps.prompt.sections import Section, estimate_tokens, join
+
+log = logging.getLogger(__name__)
+
+PROMPT_SHARE = 0.25
+FULL_SHARE = 0.7
+SUMMARY_REQUEST = (
+    "Summarise this conversation for yourself: what the user told you, what was decided and done, "
+    "and what is still open. Keep names and numbers. Call no tool."
+)
+
+
+@dataclass
+class Budget(Middleware):
+    """Put it after every middleware that adds or rewords a section."""
+
+    tokens: int | None = None
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        budget = self.tokens or int(_window(ctx) * PROMPT_SHARE)
+        stable = [section for section in sections if section.stable]
+        if len(join(stable).encode()) <= budget:  # No token is shorter than a byte.
+            return sections
+        estimating = ctx.offline
+
+        def count(text: str) -> int:
+            nonlocal estimating
+            tokens = None if estimating else count_tokens(text, ctx.agent.connect())
+            estimating = tokens is None
+            return estimate_tokens(text) if tokens is None else tokens
+
+        fitted = fit(stable, budget, count)
+        if estimating:
+            why = "no model is asked" if ctx.offline else "this endpoint can't count tokens"
+            log.info("The budget is held by a cautious estimate, since %s.", why)
+        for name, part in fitted.cuts.items():
+            ctx.leave_out(name, f"{part}, to fit the budget of {budget:,} tokens.", warn=True)
+        return fitted.sections + [section for section in sections if not section.stable]
+
+
+class Summarise(Middleware):
+    """A summary rewrites the past, so it starts a new conversation."""
+
+    def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
+        chat = ctx.conversation
+        if chat.size and chat.size + estimate_tokens(question) > _window(ctx) * FULL_SHARE:
+            reply = ctx.agent.call_model(ctx, {"role": "user", "content": SUMMARY_REQUEST})
+            summary = "".join(block.text for block in reply.content if block.type == "text")
+            if not summary.strip() or reply.stop_reason in ("refusal", "tool_use"):
+                raise RunError("The conversation is full, and has no summary. Start one with /new.")
+            log.warning("The history neared the context window, so a summary replaces it.")
+            chat.restart()
+            chat.count(reply)
+            note = f'<note name="summary">\nThe conversation so far:\n{summary}\n</note>\n'
+            chat.messages.append({"role": "user", "content": note})
+        return proceed(question)
+
+
+def _window(ctx: CallContext) -> int:
+    return context_window(ctx.model, None if ctx.offline else ctx.agent.connect())

@@ -1,0 +1,70 @@
+"""Prompt modes, and a tool that hands a task to a sub-agent with a shorter prompt."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from promptsteps.agent.conversation import Conversation
+from promptsteps.agent.loop import acting_for
+from promptsteps.agent.middleware import Act, CallContext, Middleware, Send
+from promptsteps.errors import RunError
+from promptsteps.model import Endpoint
+from promptsteps.prompt.sections import Section
+from promptsteps.tools.registry import ToolRegistry
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
+
+SUB_STEPS = 8
+SUB_SECONDS = 300
+
+
+@dataclass
+class PromptMode(Middleware):
+    mode: str = "full"  # A caller can ask for another, in the question's state.
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        mode = ctx.state.get("mode", self.mode)
+        for section in sections:
+            if mode not in section.modes:
+                ctx.leave_out(section.name, f"not in mode {mode}")
+        return [section for section in sections if mode in section.modes]
+
+
+def delegate(task: str) -> str:
+    """Hand a task to a sub-agent and get its answer. It sees nothing of this conversation."""
+    ctx = acting_for.get()
+    parent = ctx.agent
+    # The parent's own tools and middleware, so every approval and guard still applies.
+    tools = {name: tool for name, tool in parent.registry.tools.items() if name != "delegate"}
+    registry = ToolRegistry(tools)
+    client, model = parent.connect()
+    endpoint = Endpoint(client.with_options(max_retries=0), model)  # A retry would overrun.
+    child = replace(
+        parent,
+        registry=registry,
+        context=replace(parent.context, registry=registry),
+        middleware=[_Deadline(time.monotonic() + SUB_SECONDS), *parent.middleware],
+        connect=lambda: endpoint,
+        max_steps=SUB_STEPS,
+    )
+    return child.ask(task, Conversation(ctx.user, ctx.role), {"mode": "minimal"})
+
+
+@dataclass
+class _Deadline(Middleware):
+    at: float
+
+    def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
+        return proceed(params | {"timeout": self._seconds_left()})
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        self._seconds_left()
+        return proceed(call)
+
+    def _seconds_left(self) -> float:
+        if (left := self.at - time.monotonic()) <= 0:
+            raise RunError(f"The sub-agent ran out of time after {SUB_SECONDS} s.")
+        return left

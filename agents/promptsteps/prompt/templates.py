@@ -1,0 +1,83 @@
+"""Template files: choosing the version that a user gets, and rendering it."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from promptsteps.errors import InputError
+from promptsteps.files import find_file, project_root, read_instructions
+from promptsteps.prompt.builders import Request
+from promptsteps.prompt.front_matter import split_front_matter
+
+if TYPE_CHECKING:
+    import jinja2
+
+BUILT_IN = Path(__file__).with_name("prompts")
+
+
+@dataclass(frozen=True)
+class Template:
+    path: Path
+    version: str
+    rollout: int
+    body: str
+    lines_above: int
+
+    def render(self, variables: Mapping[str, Any]) -> tuple[str, set[str]]:
+        """Return the text, and the names of the variables that the template uses."""
+        try:
+            compiled, used = _compile(self.body)
+            return compiled.render(variables).strip("\n"), used
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno or 1 for frame in frames if frame.filename == "<template>"]
+            line = getattr(error, "lineno", None) or (lines[-1] if lines else 1)
+            raise InputError(f"{self.path}, line {self.lines_above + line}: {error}") from error
+
+
+def choose_template(name: str, folders: list[Path], user: str, request: Request) -> Template | None:
+    """The first folder that has one wins. `NAME.next.md` goes to its `rollout` percent of users."""
+    for folder in filter(Path.is_dir, folders):
+        candidate = _load(folder, f"{name}.next.md", request)
+        if candidate and bucket(name, user) < candidate.rollout:
+            return candidate
+        if current := _load(folder, f"{name}.md", request):
+            return current
+    return None
+
+
+def bucket(name: str, user: str) -> int:
+    """From 0 to 99, and the same in every process, which Python's `hash` is not."""
+    return int.from_bytes(hashlib.sha256(f"{name}:{user}".encode()).digest()) % 100
+
+
+def _load(folder: Path, name: str, request: Request) -> Template | None:
+    if not (path := find_file(folder, name)):
+        return None
+    text = read_instructions(path, project_root(folder.parent))
+    try:
+        fields, body = split_front_matter(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not (version := fields.get("version")):  # Projects keep other things in prompts/ too.
+        request.leave_out(str(path), "a template needs a `version` in its front matter.", warn=True)
+        return None
+    rollout = re.fullmatch(r"(100|\d?\d) ?%?", str(fields.get("rollout", 0)))
+    if not rollout:
+        raise InputError(f"{path}: `rollout` must be a whole percentage, from 0 to 100.")
+    return Template(path, str(version), int(rollout[1]), body, text.count("\n") - body.count("\n"))
+
+
+@lru_cache(maxsize=256)
+def _compile(body: str) -> tuple[jinja2.Template, set[str]]:
+    from jinja2 import StrictUndefined, meta, sandbox
+
+    jinja = sandbox.ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+    return jinja.from_string(body), meta.find_undeclared_variables(jinja.parse(body))

@@ -1,0 +1,142 @@
+"""Instruction, persona and memory files, as people really keep them."""
+
+import logging
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from promptsteps.errors import InputError
+from promptsteps.files import confine, find_file, folders_down_to, read_instructions
+from promptsteps.prompt.builders import ContextBuilder, Contribution, Request
+from promptsteps.prompt.imports import MEANT_AS_PATH, mentions
+from promptsteps.prompt.sections import Section
+
+log = logging.getLogger(__name__)
+
+MAX_IMPORT_DEPTH = 5
+BOOTSTRAP_FILES = ("SOUL.md", "USER.md", "TOOLS.md", "IDENTITY.md")
+
+
+def add_workspace_files(context: ContextBuilder) -> None:
+    context.remove("workspace_memory")
+
+    @context.builder(priority=30, required=True)
+    def instructions(request: Request) -> Contribution:
+        folders = folders_down_to(context.workspace)
+        chain = _Chain(request, folders[0])
+        for depth, folder in enumerate(folders, 1):
+            chain.add_folder(folder, keep=80 - (len(folders) - depth))  # The nearest is cut last.
+        return Contribution(append_system=list(chain.by_text.values()))
+
+    @context.builder(priority=32, required=True)
+    def bootstrap(request: Request) -> Contribution:
+        sections = []
+        for name in BOOTSTRAP_FILES:
+            if text := _read_own(request, context.workspace, name):
+                modes = ("full", "minimal") if name == "TOOLS.md" else ("full",)
+                section = _section("bootstrap", name, f"## {name}", text)
+                sections.append(replace(section, keep=40, modes=modes))
+        return Contribution(append_system=sections)
+
+    @context.builder(priority=34, required=True)
+    def memory(request: Request) -> Contribution:
+        text = _read_own(request, context.workspace, "MEMORY.md")
+        return Contribution(append_system=[memory_section(text)] if text else [])
+
+
+def memory_section(text: str) -> Section:
+    heading = "## Memory\n\nThis is MEMORY.md. To remember something, add it to that file."
+    return replace(_section("memory", "MEMORY.md", heading, text), keep=45)
+
+
+@dataclass
+class _Chain:
+    """The instruction files met so far. Each file, and each text, goes in once."""
+
+    request: Request
+    root: Path
+    seen: set[Path] = field(default_factory=set)
+    by_text: dict[str, Section] = field(default_factory=dict)
+
+    def add_folder(self, folder: Path, keep: int) -> None:
+        overridden = False
+        for name in ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md"):
+            if not (path := _find(self.request, folder, name)):
+                continue
+            if name == "AGENTS.md" and overridden:
+                self.seen.add(path)  # Or a CLAUDE.md that points at it would bring it back.
+                self.request.leave_out(self._label(path), "replaced by AGENTS.override.md")
+            elif text := _read(self.request, path, self.root):
+                overridden |= name == "AGENTS.override.md"
+                self._add([path], text, keep)
+
+    def _add(self, trail: list[Path], text: str, keep: int) -> None:
+        path, label = trail[-1], self._label(trail[-1])
+        known, real = self.by_text.get(text), path.resolve()
+        if known:
+            self.by_text[text] = replace(known, keep=max(keep, known.keep))
+            if known.source != label:
+                self.request.leave_out(label, f"the same text as {known.source}")
+        elif real in self.seen:
+            return
+        elif all(word[0] == "@" and _is_file(path, word[1:]) for word in text.split()):
+            self.request.leave_out(label, "only a pointer")
+        else:
+            section = _section("instructions", label, f"## Instructions from {label}", text)
+            self.by_text[text] = replace(section, keep=keep, modes=("full", "minimal"))
+        if real not in self.seen:
+            self.seen.add(real)
+            for name in mentions(text):
+                if _is_file(path, name) or MEANT_AS_PATH.fullmatch(name):
+                    self._import(trail, name, keep)
+
+    def _import(self, trail: list[Path], name: str, keep: int) -> None:
+        try:
+            if name.startswith("~"):
+                raise InputError("it is in a home folder, outside the project.")
+            path = confine(trail[-1].resolve().parent / name, self.root)
+            route = " > ".join(map(self._label, [*trail, path]))
+            if path in map(Path.resolve, trail):
+                raise InputError(f"the imports go in a circle: {route}.")
+            if len(trail) > MAX_IMPORT_DEPTH and path not in self.seen:
+                raise InputError(f"the imports go over {MAX_IMPORT_DEPTH} deep: {route}.")
+            text = read_instructions(path, self.root)
+        except InputError as error:
+            self.request.leave_out(f"@{name} in {self._label(trail[-1])}", error, warn=True)
+            return
+        if text:
+            self._add([*trail, path], text, keep)
+
+    def _label(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def _is_file(importer: Path, name: str) -> bool:
+    return os.path.isfile(importer.resolve().parent / name)  # noqa: PTH113  (Path's can raise)
+
+
+def _section(kind: str, path: str, heading: str, text: str) -> Section:
+    log.info("Loaded %s", path)
+    values = {"path": path, "text": text}
+    return Section(f"{kind}:{path}", f"{heading}\n\n{text}", path, values=values)
+
+
+def _find(request: Request, folder: Path, name: str) -> Path | None:
+    if stray := find_file(folder, f"{name}.txt"):
+        request.leave_out(str(stray), f"rename it to {name} to have it loaded.", warn=True)
+    return find_file(folder, name)
+
+
+def _read(request: Request, path: Path, root: Path) -> str:
+    try:
+        if not (text := read_instructions(path, root)):
+            request.leave_out(path.relative_to(root).as_posix(), "blank")
+    except InputError as error:
+        request.stop(path.relative_to(root).as_posix(), error)
+        return ""
+    return text
+
+
+def _read_own(request: Request, workspace: Path, name: str) -> str:
+    path = _find(request, workspace, name)
+    return _read(request, path, folders_down_to(workspace)[0]) if path else ""
