@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -63,6 +64,11 @@ def last_text(request):
 
 def results_of(request):
     return [b for b in as_blocks(request["messages"][-1]["content"]) if b["type"] == "tool_result"]
+
+
+def count_tokens(text):
+    """A tokenizer unlike the product's estimate: a token to each word or other character."""
+    return len(re.findall(r"[A-Za-z]{1,6}|\S", text))
 
 
 def _unmarked(content):
@@ -126,6 +132,7 @@ class FakeApi(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.rejected, self.keys = [], [], []
+        self.counted, self.can_count, self.window = [], True, 200_000
         self.script(says("ok"))
 
     def __enter__(self):
@@ -143,6 +150,11 @@ class FakeApi(ThreadingHTTPServer):
         self._replies = itertools.chain(replies, itertools.repeat(replies[-1]))
 
     def respond(self, path, request):
+        if path == "/v1/messages/count_tokens" and self.can_count:
+            self.counted.append(system_of(request))
+            return Raw(200, json.dumps({"input_tokens": count_tokens(system_of(request))}))
+        if path.startswith("/v1/models/") and self.window:
+            return Raw(200, json.dumps({"type": "model", "max_input_tokens": self.window}))
         if path != "/v1/messages":
             return fails(404, f"no route {path}")
         self.requests.append(request)
@@ -168,6 +180,10 @@ class FakeApi(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.keys.append(self.headers["Authorization"])
+        self._send(self.server.respond(self.path, None))
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.keys.append(self.headers["Authorization"])

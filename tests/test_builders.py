@@ -82,7 +82,7 @@ def test_explain_lists_sizes_and_faults_with_no_model(run, api, workspace, lesso
     write(workspace, {"AGENTS.md": b"Don\x92t"})
     result = run(lesson, "--explain")
     assert (result.returncode, api.keys) == (0, [])
-    assert re.search(r"^identity .* 10 +system +15 +█", result.stdout, re.M)
+    assert re.search(r"^identity .* 10 +system +14 +█", result.stdout, re.M)
     for words in ["estimate", "debug_hint: does not match", "Save it as UTF-8"]:
         assert words in result.stdout
 

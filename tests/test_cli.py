@@ -19,6 +19,12 @@ def test_diff_shows_the_code_and_then_the_prompt(workspace):
     assert "\n+Use\t[/tabs]\\x1b\n" in prompt
 
 
+def test_diff_shows_a_later_lessons_new_module(workspace):
+    shown = execute([*CLI, "diff", "s07", "s08"]).stdout
+    assert "\n+def find_skills(" in shown
+    assert "def add_workspace_files" not in shown
+
+
 def test_an_unknown_lesson():
     assert_failed(execute([*CLI, "run", "s99"]), 2, "promptsteps list")
     assert_failed(execute([*CLI, "diff", "s01", "s99"]), 2, "s99")
