@@ -12,7 +12,7 @@ from promptsteps import course
 from promptsteps.errors import InputError
 from promptsteps.terminal import output
 from promptsteps.terminal.options import Parser
-from promptsteps.terminal.session import attempt, quiet_exit
+from promptsteps.terminal.session import finish
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -35,8 +35,7 @@ def main() -> None:
 
     # What follows `run LESSON` is the lesson's to parse, --help included.
     args = parser.parse_args(sys.argv[1:3] if sys.argv[1:2] == ["run"] else None)
-    with quiet_exit():
-        sys.exit(attempt(lambda: args.do(args)))
+    finish(lambda: args.do(args))
 
 
 def _list() -> None:

@@ -23,9 +23,13 @@ def install_command(extra: str) -> str:
 
 
 def installed(*modules: str) -> bool:
-    return all(find_spec(module) for module in modules)
+    try:
+        return all(find_spec(module) for module in modules)
+    except ModuleNotFoundError:  # The package of a dotted name.
+        return False
 
 
 def require(extra: str, *modules: str) -> None:
     if not installed(*modules):
-        raise InputError(f"This lesson needs the {extra} extra: run {install_command(extra)}.")
+        rest = "" if extra == "service" else " The service extra covers every lesson."
+        raise InputError(f"This needs the {extra} extra: run {install_command(extra)}.{rest}")

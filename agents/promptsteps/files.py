@@ -41,12 +41,12 @@ def confine(path: Path, root: Path) -> Path:
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(root.resolve()):
         raise InputError(f"{path} leads outside {root}. Only files inside it are used.")
-    if _holds_secrets(path) or _holds_secrets(real):
+    if holds_secrets(path) or holds_secrets(real):
         raise InputError(f"{path} is or links to a .env file, which may hold secrets.")
     return real
 
 
-def _holds_secrets(path: Path) -> bool:
+def holds_secrets(path: Path) -> bool:
     name = path.name.lower()
     if name.endswith((".example", ".sample", ".template")):
         return False

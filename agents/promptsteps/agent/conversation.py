@@ -62,8 +62,9 @@ class Conversation:
         elif (prompt.before, tools) != (self.before, self.tools):
             log.warning("The tools or the prepended messages changed. Only /new can apply that.")
         now = _by_name(prompt)
+        stable = {section.name for section in prompt.sections if section.stable}
         notes = [
-            {"type": "text", "text": self._note(name, now.get(name))}
+            {"type": "text", "text": self._note(name, now.get(name), name in stable)}
             for name in self.told | now
             if self.told.get(name) != now.get(name)
         ]
@@ -97,13 +98,15 @@ class Conversation:
         self.messages[:0] = prompt.before
         self.told = _by_name(Prompt([section for section in prompt.sections if section.stable]))
 
-    def _note(self, name: str, text: str | None) -> str:
+    def _note(self, name: str, text: str | None, stable: bool) -> str:
         old = self.told.get(name)
         if old and self.system and old in self.system[0]["text"]:
             # The system prompt shows no names, so point at the section by its first line.
             line = old.partition("\n")[0][:60]
             gone = f'The part of the system prompt that begins "{line}" no longer applies.'
             text = f"{gone} It now reads:\n{text}" if text else gone
+        elif old and stable:
+            text = f"This replaces the last note of this name.\n{text}"
         return f'<note name="{name}">\n{text or "This no longer applies."}\n</note>\n'
 
 

@@ -64,6 +64,7 @@ class Agent:
             known = {section.name for section in prompt.sections} | dict(ctx.left_out).keys()
             for gone in sorted(had - known):
                 ctx.leave_out(gone, f"removed by {name}")
+        ctx.system = prompt.system
         return prompt
 
     def call_model(self, ctx: CallContext, *more: Any) -> Message:

@@ -30,6 +30,7 @@ class CallContext(Request):
     agent: Agent
     conversation: Conversation
     step: int = 1
+    system: str = ""  # The stable sections as last built. The model has them, or notes on them.
     offline: bool = False  # For --show-prompt and --explain, which reach no model.
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.conversation import Conversation
@@ -40,17 +41,21 @@ def delegate(task: str) -> str:
     # The parent's own tools and middleware, so every approval and guard still applies.
     tools = {name: tool for name, tool in parent.registry.tools.items() if name != "delegate"}
     registry = ToolRegistry(tools)
-    client, model = parent.connect()
-    endpoint = Endpoint(client.with_options(max_retries=0), model)  # A retry would overrun.
     child = replace(
         parent,
         registry=registry,
         context=replace(parent.context, registry=registry),
         middleware=[_Deadline(time.monotonic() + SUB_SECONDS), *parent.middleware],
-        connect=lambda: endpoint,
+        connect=lambda: _without_retries(parent.connect()),
         max_steps=SUB_STEPS,
     )
     return child.ask(task, Conversation(ctx.user, ctx.role), {"mode": "minimal"})
+
+
+@lru_cache(maxsize=8)  # Token counts are remembered for each endpoint, so reuse this one.
+def _without_retries(endpoint: Endpoint) -> Endpoint:
+    """Each retry would get the whole timeout again, and overrun the deadline."""
+    return Endpoint(endpoint.client.with_options(max_retries=0), endpoint.model)
 
 
 @dataclass

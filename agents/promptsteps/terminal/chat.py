@@ -1,7 +1,6 @@
 """Running an `Agent` at the terminal."""
 
 import getpass
-import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import NoReturn
@@ -10,7 +9,7 @@ from promptsteps.agent.conversation import Conversation
 from promptsteps.agent.loop import Agent
 from promptsteps.agent.middleware import CallContext
 from promptsteps.terminal.explain import explain
-from promptsteps.terminal.session import attempt, quiet_exit, run
+from promptsteps.terminal.session import finish, run
 
 
 def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
@@ -29,8 +28,7 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
             talk.restart,
         )
 
-    with quiet_exit():
-        sys.exit(attempt(start))
+    finish(start)
 
 
 def _login_name() -> str:

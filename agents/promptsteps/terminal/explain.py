@@ -1,17 +1,15 @@
 """`--explain`: the prompt as a table."""
 
 import math
-import sys
 from collections.abc import Callable, Iterator
 from typing import NoReturn, TypeVar
 
-from rich import box
-from rich.table import Column, Table
+from rich.table import Column
 
 from promptsteps.prompt.builders import Request
 from promptsteps.prompt.sections import Prompt, Section, estimate_tokens
-from promptsteps.terminal.output import escape, show
-from promptsteps.terminal.session import attempt, quiet_exit
+from promptsteps.terminal.output import escape, plain_table, show
+from promptsteps.terminal.session import finish
 
 BAR_WIDTH = 12
 R = TypeVar("R", bound=Request)
@@ -19,22 +17,17 @@ R = TypeVar("R", bound=Request)
 
 def explain(build: Callable[[R], Prompt], request: R) -> NoReturn:
     request.explaining = True
-    with quiet_exit():
-        sys.exit(attempt(lambda: _draw(build(request))))
+    finish(lambda: _draw(build(request)))
 
 
 def _draw(prompt: Prompt) -> None:
-    table = Table(
+    table = plain_table(
         Column("Section", overflow="fold"),
         Column("Source", overflow="fold"),
         Column("Priority", justify="right"),
         Column("Goes in"),
         Column("~Tokens", justify="right"),
         Column(style="cyan", no_wrap=True),
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
     )
     rows = [(section, place, estimate_tokens(section.text)) for section, place in _parts(prompt)]
     most = max((tokens for *_, tokens in rows), default=1)

@@ -13,12 +13,15 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from anthropic.types import ToolUseBlock
+    from rich.table import Column, Table
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 STYLES = {logging.INFO: "dim", logging.WARNING: "yellow"}
 
 log = logging.getLogger("promptsteps")
-said: set[str] = set()  # The prompt is built at every step, but reported on once a question.
+# The prompt is built at every step, but these loggers report on it only once a question.
+REPEATERS = ("promptsteps.files", "promptsteps.prompt", "promptsteps.agent.budget")
+said: set[str] = set()
 
 
 def escape(text: str) -> str:
@@ -28,6 +31,13 @@ def escape(text: str) -> str:
 
 def say(text: str, style: str = "", end: str = "\n") -> None:
     Console(stderr=True, soft_wrap=True).print(Text(escape(text), style), end=end)
+
+
+def plain_table(*columns: Column) -> Table:
+    from rich import box, table
+
+    lines = box.SIMPLE_HEAD
+    return table.Table(*columns, box=lines, show_edge=False, pad_edge=False, collapse_padding=True)
 
 
 def show(table: RenderableType) -> None:
@@ -47,9 +57,10 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
         line = label + record.getMessage()
-        if line not in said or line.startswith("> "):  # A repeated tool call is news.
+        if line not in said:
             say(line, STYLES.get(record.levelno, "red"))
-        said.add(line)
+        if record.name.startswith(REPEATERS):
+            said.add(line)
 
 
 def set_up() -> None:

@@ -45,6 +45,11 @@ def run(
         sys.exit(worst)
 
 
+def finish(action: Callable[[], object]) -> NoReturn:
+    with quiet_exit():
+        sys.exit(attempt(action))
+
+
 @contextmanager
 def quiet_exit() -> Iterator[None]:
     """End without a traceback on Ctrl-C, or when whatever reads stdout has gone."""

@@ -1,0 +1,1 @@
+"""What an agent needs before other people depend on it."""

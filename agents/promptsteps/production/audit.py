@@ -1,0 +1,90 @@
+"""Who did what, and under which prompt. A trace may be sampled or lost; this may not."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import json
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware
+from promptsteps.errors import RunError, require
+from promptsteps.production.personal_data import mask_all
+
+if TYPE_CHECKING:
+    from anthropic.types import ToolResultBlockParam, ToolUseBlock
+
+
+def state_folder() -> Path:
+    require("tracing", "platformdirs")
+    from platformdirs import user_state_path
+
+    return user_state_path("promptsteps")
+
+
+class Audit(Middleware):
+    def __init__(self, folder: Path | None = None) -> None:
+        self.path = (folder or state_folder()) / "audit.jsonl"
+
+    def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
+        with self._action(ctx, "question", {"characters": len(question)}):
+            return proceed(question)
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        with self._action(ctx, call.name, call.input) as line:
+            result = proceed(call)
+            if result.get("is_error"):
+                denied = str(result["content"]).startswith("Denied")
+                line["outcome"] = "denied" if denied else "failed"
+            return result
+
+    @contextmanager
+    def _action(self, ctx: CallContext, name: str, arguments: object) -> Iterator[dict[str, Any]]:
+        line = {"id": uuid4().hex, **mask_all({"action": name, "arguments": arguments})}
+        self._write(ctx, line | {"outcome": "started"})  # If this fails, the action never runs.
+        line["outcome"] = "ok"
+        try:
+            yield line
+        except BaseException:
+            line["outcome"] = "failed"
+            raise
+        finally:
+            self._write(ctx, line)
+
+    def _write(self, ctx: CallContext, line: dict[str, Any]) -> None:
+        try:
+            entry = {
+                "format": 1,
+                "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+                "user": hmac.new(self._key, ctx.user.encode(), "sha256").hexdigest()[:32],
+                **line,
+                "prompt_versions": ctx.state.get("prompt_versions"),
+                "prompt_hash": hashlib.sha256(ctx.system.encode()).hexdigest()
+                if ctx.system
+                else None,
+            }
+            private = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            with os.fdopen(private, "ab") as file:
+                file.write(f"{json.dumps(entry)}\n".encode())
+        except OSError as error:
+            raise RunError(f"Stopped: cannot write {self.path}: {error.strerror}.") from error
+
+    @cached_property
+    def _key(self) -> bytes:
+        """With no secret in the hash, anyone could find a user by hashing a list of names."""
+        path = self.path.with_suffix(".key")
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
+            draft.write(secrets.token_bytes())
+            with suppress(FileExistsError):  # The first process to get here wins.
+                path.hardlink_to(draft.name)
+        return path.read_bytes()

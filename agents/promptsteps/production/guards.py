@@ -1,0 +1,85 @@
+"""Rules that hold whatever the model was told, and whatever it decides."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason
+from promptsteps.errors import InputError, RunError
+from promptsteps.production.words import has_word
+from promptsteps.tools.registry import ToolRegistry, tool_result
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
+
+log = logging.getLogger(__name__)
+
+HARMLESS = ("read_file", "load_skill", "delegate")  # What a sub-agent calls is checked in turn.
+MAX_QUESTION_CHARS = 20_000
+MAX_REPEATS = 3
+
+
+def make_rules(
+    registry: ToolRegistry, allow: Collection[str], ask: Collection[str], deny: Collection[str]
+) -> dict[str, str]:
+    """Give each tool its rule. Of two rules for one tool, the stricter wins."""
+    if unknown := {*allow, *ask, *deny} - registry.tools.keys():
+        raise InputError(f"A rule names {min(unknown)}. The tools are {', '.join(registry.tools)}.")
+    rules = {name: "allow" if name in HARMLESS else "ask" for name in registry.tools}
+    for rule, names in [("allow", allow), ("ask", ask), ("deny", deny)]:
+        rules |= dict.fromkeys(names, rule)
+    return rules
+
+
+@dataclass
+class Permissions(Middleware):
+    """Put it after anything that changes a call, so that it judges the call that will run."""
+
+    rules: Mapping[str, str]
+    approve: Callable[[str, Mapping[str, object]], bool]
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        rule = self.rules.get(call.name, "ask")
+        if call.name not in ctx.agent.registry.tools or rule == "allow":
+            return proceed(call)  # The registry runs no unknown tool, and names the real ones.
+        if rule == "ask" and self.approve(call.name, call.input):
+            return proceed(call)
+        why = "it was not approved" if rule == "ask" else "a rule forbids it"
+        log.warning("Did not run %s: %s.", call.name, why)
+        return tool_result(call, f"Denied: {why}.", failed=True)
+
+
+@dataclass
+class TextChecks(Middleware):
+    blocked: Collection[str] = ()
+
+    def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
+        if len(question) > MAX_QUESTION_CHARS:
+            raise InputError(f"The question is over {MAX_QUESTION_CHARS:,} characters. Shorten it.")
+        if self._is_blocked(question):
+            raise InputError("The question holds a blocked word. Reword it.")
+        return proceed(question)
+
+    def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
+        response = proceed()
+        said = ["".join(block.text for block in response.content if block.type == "text")]
+        said += [str(v) for b in response.content if b.type == "tool_use" for v in b.input.values()]
+        if any(map(self._is_blocked, said)):
+            raise RunError("The reply held a blocked word, and was dropped. Reword the question.")
+        return response
+
+    def _is_blocked(self, text: str) -> bool:
+        return any(has_word(text, word) for word in self.blocked)
+
+
+class RepeatStop(Middleware):
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        last, times = ctx.state.get("last_call", (None, 0))
+        times = times + 1 if last == (call.name, call.input) else 1
+        if times > MAX_REPEATS:
+            raise RunError(f"The model made the same call {times} times in a row. Reword the task.")
+        ctx.state["last_call"] = (call.name, dict(call.input)), times
+        return proceed(call)

@@ -1,0 +1,114 @@
+"""The routes."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Annotated, Any
+
+from anthropic import NotFoundError
+from fastapi import Depends, FastAPI, Header, HTTPException
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from limits import RateLimitItemPerMinute
+from limits.strategies import RateLimiter
+from pydantic import BaseModel, Field
+
+from promptsteps.agent.loop import Agent
+from promptsteps.errors import RunError
+from promptsteps.production.questions import Event, Job, Question
+from promptsteps.production.store import STORE_ERRORS, Store
+
+log = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 128 * 1024
+QUESTIONS_A_MINUTE = 60
+THREADS = 64
+
+
+class User(BaseModel, extra="forbid"):
+    role: str
+    token: str = Field(pattern="^[!-~]{16,}$")
+
+
+def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateLimiter) -> FastAPI:
+    app = FastAPI(
+        title="promptsteps",
+        max_body_size=MAX_BODY_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for kind in (*STORE_ERRORS, RunError):
+        app.exception_handler(kind)(_store_failed)
+    app.exception_handler(RequestValidationError)(_bad_request)
+    threads = ThreadPoolExecutor(THREADS)
+    names = {_digest(user.token): name for name, user in users.items()}
+
+    def caller(bearer: Annotated[HTTPAuthorizationCredentials, Depends(HTTPBearer())]) -> str:
+        if (name := names.get(_digest(bearer.credentials))) is None:
+            raise HTTPException(401, "Unknown token.", {"WWW-Authenticate": "Bearer"})
+        if not rates.hit(RateLimitItemPerMinute(QUESTIONS_A_MINUTE), "questions", name):
+            raise HTTPException(429, "Too many questions. Wait a minute.", {"Retry-After": "60"})
+        return name
+
+    def accept(
+        body: Question,
+        name: Annotated[str, Depends(caller)],
+        idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
+    ) -> Job:
+        return Job(store, name, users[name].role, body, idempotency_key)
+
+    @app.post("/ask", response_class=EventSourceResponse)
+    async def ask(job: Annotated[Job, Depends(accept)]) -> AsyncIterator[ServerSentEvent]:
+        """Stream `thinking` and `tool_call` events, then one `answer` or `error`."""
+        loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
+
+        def emit(name: str, data: dict[str, Any]) -> None:
+            loop.call_soon_threadsafe(events.put_nowait, (name, data))
+
+        # The thread runs on if the client leaves, so a retry with the same key finds the answer.
+        outcome = loop.run_in_executor(threads, job.run, agent, emit)
+        outcome.add_done_callback(lambda _: events.put_nowait(None))
+        while event := await events.get():
+            yield ServerSentEvent(event=event[0], data=event[1])
+        name, data = outcome.result()
+        yield ServerSentEvent(event=name, data=data)
+
+    @app.get("/live")
+    async def live() -> dict[str, str]:
+        return {"status": "live"}
+
+    @app.get("/ready")
+    def ready() -> dict[str, str]:
+        client, model = agent.connect()
+        part = "store"
+        try:
+            store.get("ready")
+            part = "model"
+            with suppress(NotFoundError):  # A gateway may lack the route, and still it answered.
+                client.with_options(max_retries=0, timeout=5).models.list(limit=1)
+        except Exception as error:
+            log.error("The %s is out of reach: %s", part, error)
+            raise HTTPException(503, f"The {part} is out of reach.") from None
+        return {"status": "ready", "model": model}
+
+    return app
+
+
+def _store_failed(_: object, error: Exception) -> JSONResponse:
+    log.error("The store failed: %s", error)
+    return JSONResponse({"detail": "The store failed. The service's log has the cause."}, 503)
+
+
+def _bad_request(_: object, error: RequestValidationError) -> JSONResponse:
+    """FastAPI's own reply quotes the input, and fails on one that is not valid text."""
+    faults = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
+    return JSONResponse({"detail": faults}, 422)
+
+
+def _digest(token: str) -> bytes:
+    """Looking up the token itself would take a time that depends on how much of it is right."""
+    return hashlib.sha256(token.encode()).digest()

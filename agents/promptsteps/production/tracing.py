@@ -1,0 +1,96 @@
+"""A span for each question, prompt build, model call and tool call. None holds any text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, Send
+from promptsteps.errors import require
+from promptsteps.model.usage import token_counts
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
+    from opentelemetry.trace import Span
+
+# Dollars for a million tokens, in and out.
+PRICES = {"claude-sonnet-5-6": (2.0, 10.0), "claude-haiku-5-5": (0.1, 0.5)}
+CACHE_WRITE, CACHE_READ = 1.25, 0.1  # Times the price of input.
+
+
+def cost(model: str, tokens: dict[str, int]) -> float | None:
+    if model not in PRICES:
+        return None  # Zero would look like good news.
+    price_in, price_out = PRICES[model]
+    cached = tokens["cache_write"] * CACHE_WRITE + tokens["cache_read"] * CACHE_READ
+    return ((tokens["fresh"] + cached) * price_in + tokens["output"] * price_out) / 1e6
+
+
+class Tracing(Middleware):
+    """Put it first, so that its spans time all the rest."""
+
+    def __init__(self) -> None:
+        require("tracing", "opentelemetry.sdk", "opentelemetry.exporter.otlp")
+        from promptsteps.production.exporting import start_exporting
+
+        self.tracer = start_exporting().get_tracer("promptsteps")
+
+    def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
+        about = {"gen_ai.agent.name": "promptsteps", "gen_ai.conversation.id": ctx.conversation.id}
+        with self._span("invoke_agent", "promptsteps", about):
+            return proceed(question)
+
+    def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
+        with ExitStack() as building:  # The prompt is built between here and the model call.
+            ctx.state["building"] = building
+            building.enter_context(self._span("build_prompt", "", {"promptsteps.step": ctx.step}))
+            return proceed()
+
+    def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
+        ctx.state.pop("building", ExitStack()).close()
+        with self._span("chat", params["model"], {"gen_ai.request.model": params["model"]}) as span:
+            response = proceed(params)
+            tokens = token_counts(response)
+            span.set_attributes(
+                {
+                    "gen_ai.usage.input_tokens": sum(tokens.values()) - tokens["output"],
+                    "gen_ai.usage.cache_read.input_tokens": tokens["cache_read"],
+                    "gen_ai.usage.cache_write.input_tokens": tokens["cache_write"],
+                    "gen_ai.usage.output_tokens": tokens["output"],
+                }
+            )
+            if (dollars := cost(response.model, tokens)) is not None:
+                span.set_attribute("promptsteps.cost_usd", dollars)
+            return response
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        name = call.name if call.name in ctx.tools else "unknown"
+        about = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": call.id}
+        with self._span("execute_tool", name, about) as span:
+            result = proceed(call)
+            if result.get("is_error"):
+                _fail(span, "tool_error")
+            return result
+
+    @contextmanager
+    def _span(self, operation: str, target: str, about: dict[str, Any]) -> Iterator[Span]:
+        with self.tracer.start_as_current_span(
+            f"{operation} {target}".strip(),
+            attributes={"gen_ai.operation.name": operation, "gen_ai.provider.name": "anthropic"}
+            | about,
+            record_exception=False,  # A message can quote the user.
+            set_status_on_exception=False,
+        ) as span:
+            try:
+                yield span
+            except BaseException as error:
+                _fail(span, type(error).__name__)
+                raise
+
+
+def _fail(span: Span, kind: str) -> None:
+    from opentelemetry.trace import StatusCode
+
+    span.set_attribute("error.type", kind)
+    span.set_status(StatusCode.ERROR)

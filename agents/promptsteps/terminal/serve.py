@@ -1,0 +1,85 @@
+"""Starting the service."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from promptsteps.agent.loop import Agent
+from promptsteps.errors import InputError, require
+from promptsteps.model.endpoint import load_settings
+from promptsteps.production.audit import state_folder
+from promptsteps.production.quota import counters
+from promptsteps.production.toml_files import read_toml
+from promptsteps.terminal.output import say
+from promptsteps.terminal.session import finish
+
+if TYPE_CHECKING:
+    from promptsteps.production.service import User
+
+
+def redis_url() -> str:
+    load_settings()
+    url = os.getenv("REDIS_URL", "").strip()
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise InputError("REDIS_URL must start with redis:// or rediss://.")
+    if url:
+        require("service", "redis")
+    return url
+
+
+def serve(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
+    finish(lambda: _serve(args, build_agent(args)))
+
+
+def _serve(args: Namespace, agent: Agent) -> None:
+    require("service", "fastapi", "uvicorn", "redis", "circuitbreaker")
+    import uvicorn
+
+    from promptsteps.production.service import make_app
+    from promptsteps.production.serving import for_many_users
+    from promptsteps.production.store import RedisStore, SqliteStore
+
+    folder = args.state or state_folder()
+    if args.yes:
+        raise InputError("A service takes no --yes. Name each tool that it may run, with --allow.")
+    if "shell" in args.allow and not args.sandbox:
+        raise InputError("--allow shell needs --sandbox, or one user could read another's data.")
+    for option, path in [("--state", folder), ("--users", args.users)]:
+        if path and path.resolve().is_relative_to(args.workspace):
+            raise InputError(f"Every user can read {path}. Give a {option} outside the workspace.")
+    users, url = _users(args.users), redis_url()
+    store = RedisStore(url) if url else SqliteStore(folder / "service.db")
+    app = make_app(for_many_users(agent, store), store, users, counters(url))
+    with _listen(args.host, args.port) as listener:
+        agent.connect()
+        say(f"Serving on http://{args.host}:{listener.getsockname()[1]} (the routes are at /docs)")
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _users(path: Path | None) -> dict[str, User]:
+    from promptsteps.production.service import User
+
+    if path is None:
+        owner = User(role="owner", token=secrets.token_urlsafe())
+        say(f"There is no --users file, so the one token for this run is {owner.token}")
+        return {"owner": owner}
+    users = read_toml(path, dict[str, User])
+    if not users or len({user.token for user in users.values()}) < len(users):
+        raise InputError(f"{path} must list at least one user, each with a token of their own.")
+    return users
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each event waits 40 ms.
+    return listener
