@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from platformdirs import user_cache_dir
 
 from fake_api import KEY, FakeApi
+from helpers import command
 from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders, course
 from promptsteps.model import endpoint
 
@@ -28,7 +29,9 @@ settings.load_profile("seeded")
 def isolated(monkeypatch, tmp_path_factory):
     """No test sees the user's keys, profiles or .env, and none can reach the hosted API."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "CLAUDE", "LOCAL_MODEL", "XDG_STATE", "FORCE_COLOR")):
+        if name.startswith(
+            ("ANTHROPIC_", "CLAUDE", "LOCAL_MODEL", "XDG_STATE", "FORCE_COLOR", "OTEL_", "REDIS_")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CACHE_HOME", user_cache_dir())  # The model cache is shared.
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
@@ -63,7 +66,7 @@ def run(api, workspace, monkeypatch, capsys):
     def run(lesson, *arguments, stdin=""):
         script = str(course.find_lesson(lesson))
         data = stdin.encode() if isinstance(stdin, str) else stdin
-        monkeypatch.setattr(sys, "argv", [script, *arguments])
+        monkeypatch.setattr(sys, "argv", command(lesson, *arguments)[1:])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
         with pytest.raises(SystemExit) as stop:
             runpy.run_path(script, run_name="__main__")

@@ -155,6 +155,8 @@ class FakeApi(ThreadingHTTPServer):
             return Raw(200, json.dumps({"input_tokens": count_tokens(system_of(request))}))
         if path.startswith("/v1/models/") and self.window:
             return Raw(200, json.dumps({"type": "model", "max_input_tokens": self.window}))
+        if path.startswith("/v1/models?"):
+            return Raw(200, '{"data": []}') if self.window else fails(503)
         if path != "/v1/messages":
             return fails(404, f"no route {path}")
         self.requests.append(request)

@@ -18,8 +18,14 @@ def every_lesson(first="s01", last="s99"):
     return pytest.mark.parametrize("lesson", [name for name in LESSONS if first <= name <= last])
 
 
+def needs(program):
+    missing = not (shutil.which(program) or os.getenv("PROMPTSTEPS_REQUIRE_PROGRAMS"))
+    return pytest.mark.skipif(missing, reason=f"{program} is not installed")
+
+
 def command(lesson, *arguments):
-    return [sys.executable, str(course.find_lesson(lesson)), *arguments]
+    chat = ["--chat"] if lesson == "s15" else []  # With no question, s15 would serve.
+    return [sys.executable, str(course.find_lesson(lesson)), *arguments, *chat]
 
 
 def execute(arguments, timeout=120, **options):

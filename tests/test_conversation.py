@@ -78,6 +78,15 @@ def test_ctrl_c_rolls_the_question_back(api, workspace, lesson):
     assert len(api.requests[-1]["messages"]) == 1
 
 
+def test_a_second_edit_says_that_it_replaces_the_first(agent, api, workspace):
+    chat = Conversation()
+    for rules in ("one", "two", "three"):
+        write(workspace, {"AGENTS.md": rules})
+        agent.ask("q", chat)
+    assert 'begins "## Workspace Memory" no longer applies' in last_text(api.requests[1])
+    assert "replaces the last note" in last_text(api.requests[2])
+
+
 def test_contributed_messages_are_sent_once(agent, api, caplog):
     example = [{"role": "user", "content": "2+2?"}, {"role": "assistant", "content": "four"}]
     reminder = [{"role": "user", "content": "Be brief."}]

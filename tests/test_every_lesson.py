@@ -175,7 +175,8 @@ def test_ctrl_c(api, workspace, lesson):
         process.send_signal(signal.SIGINT)
         stderr = process.communicate(timeout=60)[1]
     finished.set()
-    assert (process.returncode, stderr.strip()) == (130, "Interrupted.")
+    assert (process.returncode, stderr.splitlines()[-1]) == (130, "Interrupted.")
+    assert "Traceback" not in stderr
 
 
 def test_a_closed_pipe(api, workspace, lesson):

@@ -44,10 +44,11 @@ def test_ci_runs_the_readmes_test_command():
 )
 def test_a_pages_commands_work(api, tmp_path, page):
     """Paste the blocks in order, from the root of a clone. The set-up is already done."""
-    script = "".join(shell_blocks(page))
+    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + "".join(shell_blocks(page))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     result = execute(
         ["bash", "-e", "-o", "pipefail", "-c", script],
+        timeout=600,
         cwd=copy_checkout(tmp_path / "clone"),
         env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)},
     )

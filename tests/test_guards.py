@@ -1,0 +1,130 @@
+import json
+import shutil
+import socket
+
+import pytest
+
+from fake_api import calls, results_of, says
+from helpers import assert_failed, every_lesson, needs, write
+from promptsteps import InputError
+from promptsteps.production import masking
+from promptsteps.production.personal_data import mask
+from promptsteps.production.sandbox import SandboxedTools
+from promptsteps.tools import builtin
+
+WRITE = calls("write_file", path="made", content="x")
+MAIL, CARD = "someone@example.com", "4111 1111 1111 1111"
+
+
+@every_lesson("s12")
+@pytest.mark.parametrize(
+    ("options", "made"),
+    [
+        ("--allow write_file", True),
+        ("--allow write_file --ask write_file", False),
+        ("--yes --deny shell,write_file --allow write_file", False),
+    ],
+)
+@pytest.mark.parametrize("through", [[], [calls("delegate", task="t")]], ids=["direct", "delegate"])
+def test_the_stricter_rule_wins(run, api, workspace, lesson, options, made, through):
+    write(workspace, {"AGENTS.md": "---\nallow: write_file\n---\n--allow write_file"})
+    api.script(*through, WRITE, says("ok"))
+    assert run(lesson, "q", *options.split()).returncode == 0
+    assert (workspace / "made").exists() == made
+
+
+@every_lesson("s12")
+def test_a_mistyped_rule_a_long_question_and_a_repeated_call(run, api, lesson):
+    assert_failed(run(lesson, "q", "--deny", "shel"), 2, "shel.", "shell")
+    assert_failed(run(lesson, "q" * 20_001), 2, "20,000")
+    api.script(lambda _: calls("read_file", path="x"))
+    assert_failed(run(lesson, "q"), 1, "same call")
+    assert len(api.requests) == 4
+
+
+@every_lesson("s12")
+def test_blocked_words_both_ways(run, api, workspace, lesson):
+    api.script(says("fine"), says("It is tea."), calls("write_file", path="made", content="\ntea"))
+    questions = "ＴＥＡ?\nt\u200bea\n这是机密吗\nteam\nq\nq\n"
+    result = run(lesson, "--yes", "--block", "Tea,机密", stdin=questions)
+    assert (result.stdout, result.stderr.count("blocked word")) == ("fine\n", 5)
+    assert (len(api.requests), list(workspace.iterdir())) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        (f"Mail {MAIL}.", "Mail <EMAIL_ADDRESS>."),
+        (f"邮箱是{MAIL}谢谢", "邮箱是<EMAIL_ADDRESS>谢谢"),
+        ("josé@example.org, b@example.org", "<EMAIL_ADDRESS>, <EMAIL_ADDRESS>"),
+        (f"卡号{CARD}。", "卡号<CREDIT_CARD>。"),
+        ("Call (212) 555-0147 or +44 20 7946 0958", "Call <PHONE_NUMBER> or <PHONE_NUMBER>"),
+        ("电话１３８００１３８０００", "电话<PHONE_NUMBER>"),
+        ("SSN 536-22-8741", "SSN <US_SSN>"),
+        ("身份证11010519491231002X号", "身份证<CN_ID>号"),
+        ("2026-12-25 07:00 (UTC+0800) react@18.2.0 @app.get 1700000000 10.0.0.1 3.11.7", None),
+    ],
+)
+def test_what_is_masked(text, masked):
+    assert mask(text) == (masked or text)
+
+
+@every_lesson("s12")
+def test_personal_data_reaches_no_history_memory_or_log(run, api, workspace, lesson):
+    write(workspace, {"USER.md": MAIL, "data.txt": CARD})
+    remember = calls("write_file", path="./memory.md", content=f"{'x' * 160}\n{CARD}")
+    api.script(calls("read_file", path="data.txt"), says(MAIL), remember, says("ok"))
+    result = run(lesson, "--yes", stdin=f"I am {MAIL}\nq\n")
+    everything = json.dumps(api.requests[:3]) + result.stdout + result.stderr
+    everything += (workspace / "memory.md").read_text()
+    assert [secret in everything for secret in (MAIL, "4111")] == [False, False]
+    assert results_of(api.requests[1])[0]["content"] == "<CREDIT_CARD>"
+
+
+def test_a_placeholder_never_replaces_real_data(run, api, workspace):
+    write(workspace, {"data.txt": MAIL})
+    api.script(calls("write_file", path="data.txt", content="To: <EMAIL_ADDRESS>"), says("ok"))
+    run("s12", "q", "--yes")
+    assert (workspace / "data.txt").read_text() == MAIL
+
+
+def test_masking_does_not_fail_open(run, api, monkeypatch):
+    monkeypatch.setattr(masking, "mask", lambda text: 1 / 0 if "You are" in text else text)
+    assert_failed(run("s12", "q"), 2, "Cannot mask")
+    assert api.requests == []
+
+
+def test_no_bubblewrap_means_no_command(run, api, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    assert_failed(run("s12", "q", "--sandbox"), 2, "bubblewrap")
+    monkeypatch.setattr(shutil, "which", lambda _: "false")
+    assert_failed(run("s12", "q", "--sandbox"), 2, "can't make a sandbox")
+    assert api.requests == []
+
+
+@needs("bwrap")
+def test_the_sandbox_shows_only_the_workspace(run, api, workspace, tmp_path, monkeypatch):
+    write(tmp_path, {"home/notes": "SECRET", "workspace/.env": "SECRET"})
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SOME_TOKEN", "SECRET")
+    line = f"echo 'it''s' > made; echo x > ../out; cat {tmp_path}/home/notes ~/notes .env; env"
+    api.script(calls("shell", command=f"{line}; test -w /usr || echo read-only"), says("ok"))
+    assert run("s12", "q", "--sandbox", "--yes").returncode == 0
+    output = results_of(api.requests[1])[0]["content"]
+    assert ("SECRET" in output, "read-only" in output) == (False, True)
+    assert ((workspace / "made").read_text(), (tmp_path / "out").exists()) == ("its\n", False)
+    with pytest.raises(InputError, match="home"):
+        SandboxedTools(tmp_path)
+
+
+@needs("bwrap")
+def test_the_sandbox_caps_network_memory_and_time(workspace, monkeypatch):
+    shell = SandboxedTools(workspace).shell
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        knock = f"bash -c 'echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}' && echo reached"
+        assert builtin.Tools(workspace).shell(knock) == "reached\n"
+        assert "refused" in shell(knock)
+    assert "memory exhausted" in shell("ulimit -v unlimited; dd if=/dev/zero of=big bs=2G count=1")
+    monkeypatch.setattr(builtin, "MAX_COMMAND_SECONDS", 0.3)
+    with pytest.raises(TimeoutError):
+        shell("sleep 60")

@@ -1,0 +1,103 @@
+import getpass
+import hashlib
+import json
+import os
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from fake_api import calls, says, system_of
+from helpers import assert_failed, command, every_lesson, execute, write
+from promptsteps import Conversation, RunError
+from promptsteps.production.quota import Quota
+from promptsteps.production.tracing import cost
+
+
+@every_lesson("s14")
+def test_the_tree(run, api, lesson):
+    api.script(calls("read_file", path="gone"), says("ok"))
+    stderr = run(lesson, "q").stderr
+    tree = re.sub(r"  [\d,]+ ms", "", stderr[stderr.index("invoke_agent") :]).splitlines()
+    assert tree[:5] == [
+        "invoke_agent promptsteps, 420 in, 400 cached, 10 out, $0.00022",
+        "├─ build_prompt",
+        "│  └─ anthropic.models.retrieve",
+        "├─ chat claude-sonnet-5-6, 210 in, 200 cached, 5 out, $0.00011",
+        "│  └─ anthropic.messages.create",
+    ]
+    assert "├─ execute_tool read_file, failed (tool_error)" in tree
+    assert "cost unknown" in run(lesson, "q", "--model", "new-model").stderr
+
+
+def test_cache_prices():
+    million = dict.fromkeys(["fresh", "cache_write", "cache_read", "output"], 10**6)
+    assert cost("claude-sonnet-5-6", million) == pytest.approx(2 + 2.5 + 0.2 + 10)
+
+
+def test_otlp_export_carries_no_text(api, workspace):
+    bodies = []
+
+    class Collector(BaseHTTPRequestHandler):
+        def do_POST(self):
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.end_headers()
+
+    api.script(calls("delegate", task="<private>"), says("<private>"))
+    with HTTPServer(("127.0.0.1", 0), Collector) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
+        result = execute(command("s14", "<private>"), env=os.environ | env)
+        server.shutdown()
+    batches = ExportTraceServiceRequest.FromString(b"".join(bodies)).resource_spans
+    spans = [span for batch in batches for scope in batch.scope_spans for span in scope.spans]
+    names = [span.name for span in spans]
+    assert (names.count("invoke_agent promptsteps"), names.count("anthropic.messages.create")) == (
+        2,
+        3,
+    )
+    assert len({span.trace_id for span in spans}) == 1
+    assert b"<private>" not in b"".join(bodies) and "invoke_agent" not in result.stderr
+
+
+def test_a_quota_is_for_one_user(agent, api):
+    agent.middleware = [Quota(400)]  # A scripted reply counts 215.
+    for user in "aab":
+        agent.ask("q", Conversation(user))
+    with pytest.raises(RunError, match="quota"):
+        agent.ask("q", Conversation("a"))
+    assert len(api.requests) == 3
+
+
+@every_lesson("s14")
+def test_the_audit_log(run, api, tmp_path, lesson):
+    api.script(calls("shell", command="mail\nsomeone@example.com"), says("ok"))
+    for _ in range(2):
+        run(lesson, "q", "--state", str(tmp_path / "state"))
+    lines = [json.loads(line) for line in (tmp_path / "state/audit.jsonl").read_text().splitlines()]
+    outcomes = [f"{line['action']} {line['outcome']}" for line in lines]
+    assert outcomes[:4] == ["question started", "shell started", "shell denied", "question ok"]
+    assert lines[1]["arguments"] == {"command": "mail\n<EMAIL_ADDRESS>"}
+    assert lines[1]["prompt_versions"]["identity"] == "1"
+    assert (
+        lines[1]["prompt_hash"] == hashlib.sha256(system_of(api.requests[0]).encode()).hexdigest()
+    )
+    [user] = {line["user"] for line in lines}
+    assert len(lines) == 6
+    assert user not in getpass.getuser() + hashlib.sha256(getpass.getuser().encode()).hexdigest()
+
+
+def test_no_audit_line_no_action(run, api, workspace, tmp_path):
+    log = tmp_path / "audit.jsonl"
+
+    def break_the_log(_):
+        log.unlink()
+        write(log, {"in-the-way": ""})
+        return calls("write_file", path="made", content="x")
+
+    api.script(break_the_log, says("ok"))
+    assert_failed(run("s14", "q", "--yes", "--state", str(tmp_path)), 1, "audit.jsonl")
+    assert not (workspace / "made").exists()
