@@ -53,6 +53,12 @@ def test_an_outage_is_not_a_score(evaluate, api):
     assert_failed(evaluate(), 1, "key")
 
 
+def test_a_spent_quota_or_a_broken_audit_log_is_not_a_score(evaluate, tmp_path):
+    assert_failed(evaluate("--quota", "1", lesson="s14"), 1, "quota")
+    (tmp_path / "audit.jsonl").mkdir()
+    assert_failed(evaluate("--state", str(tmp_path), lesson="s14"), 1, "audit.jsonl")
+
+
 def test_the_judge(evaluate, api, workspace):
     write(workspace, {"cases.toml": '[[case]]\nquestion = "q"\nrubric = "Polite."'})
     assert_failed(evaluate(), 2, "--judge")

@@ -10,6 +10,7 @@ from promptsteps import InputError
 from promptsteps.production import masking
 from promptsteps.production.personal_data import mask
 from promptsteps.production.sandbox import SandboxedTools
+from promptsteps.production.words import has_word
 from promptsteps.tools import builtin
 
 WRITE = calls("write_file", path="made", content="x")
@@ -57,6 +58,8 @@ def test_blocked_words_both_ways(run, api, workspace, lesson):
         (f"Mail {MAIL}.", "Mail <EMAIL_ADDRESS>."),
         (f"邮箱是{MAIL}谢谢", "邮箱是<EMAIL_ADDRESS>谢谢"),
         ("josé@example.org, b@example.org", "<EMAIL_ADDRESS>, <EMAIL_ADDRESS>"),
+        ("иван@example.com søren@example.org", "<EMAIL_ADDRESS> <EMAIL_ADDRESS>"),
+        ("git clone git@example.com:tea/shop.git", None),
         (f"卡号{CARD}。", "卡号<CREDIT_CARD>。"),
         ("Call (212) 555-0147 or +44 20 7946 0958", "Call <PHONE_NUMBER> or <PHONE_NUMBER>"),
         ("电话１３８００１３８０００", "电话<PHONE_NUMBER>"),
@@ -67,6 +70,20 @@ def test_blocked_words_both_ways(run, api, workspace, lesson):
 )
 def test_what_is_masked(text, masked):
     assert mask(text) == (masked or text)
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "found"),
+    [
+        ("который", "кот", False),
+        ("Это КОТ.", "кот", True),
+        ("café", "caf", False),
+        ("分支叫kettle吗", "kettle", True),
+        ("这是秘密文件", "秘密", True),
+    ],
+)
+def test_whole_words_in_any_script(text, word, found):
+    assert has_word(text, word) == found
 
 
 @every_lesson("s12")

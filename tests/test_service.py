@@ -87,6 +87,14 @@ def test_each_user_has_their_own_memory(api, state, workspace):
     assert (workspace / "MEMORY.md").read_text() == "<operator>"
 
 
+def test_another_file_of_that_name_is_only_a_file(api, state, workspace):
+    write(workspace, {"docs/memory.md": "<a page>"})
+    api.script(calls("read_file", path="docs/memory.md"), says("ok"))
+    with serving(state) as service:
+        service.ask("one", "q")
+    assert results_of(api.requests[1])[0]["content"] == "<a page>"
+
+
 def test_two_at_once_and_a_repeated_key(api, state):
     asked, release = threading.Event(), threading.Event()
     slow = lambda _: (asked.set(), release.wait(60), says("<late>"))[-1]  # noqa: E731

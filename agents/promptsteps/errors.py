@@ -18,6 +18,10 @@ class StepLimitError(RunError):
         super().__init__(f"No answer after {steps} model calls. Ask for a smaller piece of work.")
 
 
+class UnavailableError(RunError):
+    """Something that every question needs has failed or run out, so this one is not at fault."""
+
+
 def install_command(extra: str) -> str:
     return f'pip install -e ".[{extra}]" in the checkout'
 

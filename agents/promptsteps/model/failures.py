@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from promptsteps.errors import RunError
+from promptsteps.errors import UnavailableError
 
 if TYPE_CHECKING:
     from anthropic import APIError, APIRequest, APIResponse, CallNext
@@ -26,7 +26,7 @@ def require_message(request: APIRequest, call_next: CallNext) -> APIResponse[Any
         try:
             response.json()["content"]  # type: ignore[index]
         except (ValueError, LookupError, TypeError):
-            raise RunError(
+            raise UnavailableError(
                 f"{response.url.host} sent HTML or other text, not an API reply. "
                 "Check ANTHROPIC_BASE_URL and any proxy."
             ) from None

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware
-from promptsteps.errors import RunError, require
+from promptsteps.errors import UnavailableError, require
 from promptsteps.production.personal_data import mask_all
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Audit(Middleware):
             with os.fdopen(private, "ab") as file:
                 file.write(f"{json.dumps(entry)}\n".encode())
         except OSError as error:
-            raise RunError(f"Stopped: cannot write {self.path}: {error.strerror}.") from error
+            raise UnavailableError(f"Cannot write {self.path}: {error.strerror}.") from error
 
     @cached_property
     def _key(self) -> bytes:

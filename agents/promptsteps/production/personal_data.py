@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
+from promptsteps.production.words import UNSPACED
+
 PLACEHOLDER = re.compile(r"<(EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|US_SSN|CN_ID)>")
 PHONE_REGIONS = ("US", "GB", "CN")  # A number with a +prefix is found for any country.
 CN_ID = r"\b[1-9]\d{5}(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d{4}[\dX]\b"
+LETTER = re.compile(rf"[^\W\d\x00-\x7f{UNSPACED}]")
 # Presidio takes seconds to import, so it sees only text that might hold something.
 MAYBE_EMAIL = re.compile(r"[^\s@]{1,64}@[\w.-]{1,255}")
 MAYBE_NUMBER = re.compile(r"(\d[ ().-]{0,3}){9}")
@@ -16,10 +19,8 @@ MAYBE_NUMBER = re.compile(r"(\d[ ().-]{0,3}){9}")
 
 @lru_cache(maxsize=256)
 def mask(text: str) -> str:
-    # Recognisers look for word boundaries, and Chinese has none. Offsets stay the same.
-    plain = re.sub(r"[^\x00-\x7f]", _narrow, text)
     pieces, done = [], 0
-    for start, end, kind in sorted(_find(plain), key=lambda found: (found[0], -found[1])):
+    for start, end, kind in sorted(_find(text), key=lambda found: (found[0], -found[1])):
         if start >= done:
             pieces += [text[done:start], f"<{kind}>"]
         done = max(done, end)
@@ -44,9 +45,13 @@ def _narrow(match: re.Match[str]) -> str:
 
 
 def _find(text: str) -> Iterator[tuple[int, int, str]]:
-    windows = [("email", each.start(), each[0]) for each in MAYBE_EMAIL.finditer(text)]
-    if MAYBE_NUMBER.search(text):
-        windows.append(("number", 0, text))
+    # Recognisers look for word boundaries, and Chinese has none. Offsets stay the same.
+    plain = re.sub(r"[^\x00-\x7f]", _narrow, text)
+    # An address may be in any alphabet.
+    spelt = re.sub(r"[^\x00-\x7f]", _narrow, LETTER.sub("x", text))
+    windows = [("email", each.start(), each[0]) for each in MAYBE_EMAIL.finditer(spelt)]
+    if MAYBE_NUMBER.search(plain):
+        windows.append(("number", 0, plain))
     for group, offset, window in windows:
         for recogniser in _recognisers()[group]:
             for found in recogniser.analyze(window, recogniser.supported_entities):
@@ -61,8 +66,9 @@ def _recognisers() -> dict[str, list[Any]]:
 
     class Email(known.EmailRecognizer):
         def validate_result(self, pattern_text: str) -> bool:
-            # Presidio's own check downloads a list of domains. This one spares `react@18.2.0`.
-            return pattern_text.rpartition(".")[2].isalpha()
+            # Presidio's own check downloads a list of domains. This one spares `react@18.2.0`
+            # and a git remote.
+            return pattern_text.rpartition(".")[2].isalpha() and not pattern_text.startswith("git@")
 
     return {
         "email": [Email()],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.middleware import CallContext, Middleware, Send
-from promptsteps.errors import RunError, require
+from promptsteps.errors import UnavailableError, require
 from promptsteps.model.usage import token_counts
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Quota(Middleware):
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
         # A call's size is known only afterwards, so the last one may overshoot.
         if not self.counters.test(self.limit, "tokens", ctx.user):
-            raise RunError(f"You have used your quota of {self.limit.amount:,} tokens for a day.")
+            raise UnavailableError(f"Your quota of {self.limit.amount:,} tokens a day is used up.")
         response = proceed(params)
         self.counters.hit(self.limit, "tokens", ctx.user, cost=sum(token_counts(response).values()))
         return response

@@ -47,8 +47,9 @@ class OwnMemory(Middleware):
     store: Store
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        workspace = ctx.agent.context.workspace
         path = target_of(ctx, call) if call.name in ("read_file", "write_file") else None
-        if not (path and path.name.lower() == "memory.md"):
+        if not (path and path.parent == workspace and path.name.lower() == "memory.md"):
             return proceed(call)
         memory = Record(self.store, "memory", ctx.user)
         if call.name == "read_file":
