@@ -69,9 +69,10 @@ def main():
             served = median_ms(lambda: service.ask(USERS[0], "Hello"))
             turns = [turn for user in pool.map(talk, [service] * 50, USERS) for turn in user]
     times, errors, leaks = zip(*turns, strict=True)
-    print(f"One user: {direct:.1f} ms direct, {served:.1f} ms served, {served - direct:+.1f} ms")
+    print("The service, against a scripted model")
+    print(f"  One user: {direct:.1f} ms direct, {served:.1f} ms served, {served - direct:+.1f} ms")
     print(
-        f"{len(USERS)} users, {len(turns)} questions: {sum(errors)} errors, {sum(leaks)} with "
+        f"  {len(USERS)} users, {len(turns)} questions: {sum(errors)} errors, {sum(leaks)} with "
         f"another's text, median {statistics.median(times):.0f} ms, "
         f"95th percentile {statistics.quantiles(times, n=20)[-1]:.0f} ms"
     )

@@ -53,3 +53,9 @@ def text_diff(old: str, new: str, old_name: str, new_name: str) -> str:
 
 def code_diff(old: Path, new: Path) -> str:
     return text_diff(old.read_text("utf-8"), new.read_text("utf-8"), old.name, new.name)
+
+
+def step_size(old: Path, new: Path) -> tuple[int, int]:
+    """Count the lines added and the lines removed."""
+    signs = [line[:1] for line in code_diff(old, new).splitlines()[2:]]
+    return signs.count("+"), signs.count("-")

@@ -1,0 +1,21 @@
+"""How long each lesson is, and how much it differs from the one before."""
+
+from itertools import pairwise
+from statistics import median
+
+from promptsteps import course
+
+
+def main():
+    scripts = course.lessons()
+    steps = {new: course.step_size(old, new) for old, new in pairwise(scripts)}
+    print("Lines in each lesson, and in the step that leads to it")
+    for script in scripts:
+        step = "  +{}/-{}".format(*steps[script]) if script in steps else ""
+        print(f"  {script.stem:<18}{len(script.read_bytes().splitlines()):>4}{step}")
+    added, removed = zip(*steps.values(), strict=True)
+    print(f"  median step: +{median(added):g}/-{median(removed):g}")
+
+
+if __name__ == "__main__":
+    main()
