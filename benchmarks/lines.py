@@ -12,7 +12,7 @@ def main():
     print("Lines in each lesson, and in the step that leads to it")
     for script in scripts:
         step = "  +{}/-{}".format(*steps[script]) if script in steps else ""
-        print(f"  {script.stem:<18}{len(script.read_bytes().splitlines()):>4}{step}")
+        print(f"  {script.stem:<18}{course.length(script):>4}{step}")
     added, removed = zip(*steps.values(), strict=True)
     print(f"  median step: +{median(added):g}/-{median(removed):g}")
 

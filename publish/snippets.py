@@ -10,6 +10,11 @@ import cog
 from promptsteps import course
 
 ROOT = Path(__file__).resolve().parents[1]
+CHINESE_IDEAS = {
+    "s01": "智能体就是围绕一次 API 调用的循环，它的系统提示词就是一个字符串。",
+    "s02": "注册表把普通函数变成工具，再加新工具也不用改循环。",
+    "s03": "每次提问，都根据此时此地的实际情况组装系统提示词。",
+}
 
 
 def code(where: str, *names: str) -> None:
@@ -26,20 +31,28 @@ def diff(old: str, new: str) -> None:
 
 
 def lesson_table(first: str, last: str, folder: str = "") -> None:
-    """List lessons with their idea, their length and the size of the step that leads to them."""
-    cog.outl("| Lesson | The one idea | Lines | Step |\n|---|---|--:|--:|")
-    for old, new in pairwise([None, *course.lessons()]):
-        if new and first <= new.stem[:3] <= last:
-            link = f"[{new.stem}]({folder}{new.stem}.md)"
-            lines = len(new.read_bytes().splitlines())
-            cog.outl(f"| {link} | {course.summary(new)} | {lines} | {_step(old, new)} |")
+    ideas = {s: course.summary(s) for s in course.lessons() if first <= s.stem[:3] <= last}
+    _table("Lesson | The one idea | Lines", ideas, folder)
 
 
-def _step(old: Path | None, new: Path) -> str:
-    if old is None:
-        return ""
-    signs = [line[:1] for line in course.code_diff(old, new).splitlines()[2:]]
-    return f"+{signs.count('+')}/-{signs.count('-')}"
+def chinese_table() -> None:
+    ideas = {course.find_lesson(name): idea for name, idea in CHINESE_IDEAS.items()}
+    _table("课程 | 核心思想 | 行数", ideas)
+
+
+def size_table() -> None:
+    scripts = course.lessons()
+    steps = {new: "+{}/-{}".format(*course.step_size(old, new)) for old, new in pairwise(scripts)}
+    cog.outl("| Lesson | Lines | Step |\n|---|--:|--:|")
+    for script in scripts:
+        cog.outl(f"| {script.stem} | {course.length(script)} | {steps.get(script, '')} |")
+
+
+def _table(heading: str, ideas: dict[Path, str], folder: str = "") -> None:
+    cog.outl(f"| {heading} |\n|---|---|--:|")
+    for script, idea in ideas.items():
+        link = f"[{script.stem}]({folder}{script.stem}.md)"
+        cog.outl(f"| {link} | {idea} | {course.length(script)} |")
 
 
 def _definition(source: str, dotted_name: str) -> str:

@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
@@ -17,9 +19,13 @@ PAGES = [ROOT / "README.md", *ROOT.glob("lessons/**/*.md"), *ROOT.glob("docs/*.m
 SET_UP = 'python3 -m venv .venv && . .venv/bin/activate && pip install -q -e ".[local]"'
 
 
-def shell_blocks(page):
+def fences(page):
     tokens = MarkdownIt().parse(page.read_text("utf-8"))
-    blocks = [token.content for token in tokens if token.type == "fence" and token.info == "sh"]
+    return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+def shell_blocks(page):
+    blocks = [content for language, content in fences(page) if language == "sh"]
     blocks = [block.replace(SET_UP + " && ", "") for block in blocks]
     return [block for block in blocks if "pip install" not in block]
 
@@ -32,6 +38,35 @@ def test_generated_parts_are_fresh():
 def test_every_script_has_a_page():
     for script in course.lessons():
         assert script.name in (ROOT / "lessons" / f"{script.stem}.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", ["index", *(script.stem for script in course.lessons()[:3])])
+def test_a_chinese_page_keeps_up_with_the_english(name):
+    english, chinese = ROOT / f"lessons/{name}.md", ROOT / f"lessons/zh/{name}.md"
+    assert fences(chinese) == fences(english)
+    for pattern in (r"https://[^)]+", r"(?<!`)`[^`\n]+`(?!`)"):  # Sources, and names in code type.
+        found = [set(re.findall(pattern, page.read_text("utf-8"))) for page in (english, chinese)]
+        assert found[0] == found[1]
+    assert "由模型译自" in chinese.read_text("utf-8")
+
+
+def lasting_words(picture):
+    """Leave out what depends on the day or the machine."""
+    drawn = ElementTree.parse(picture).iter("{http://www.w3.org/2000/svg}text")
+    lines = [node.text for node in drawn if not re.search("(time|system|folder):", node.text)]
+    return re.findall(r"[A-Za-z_]+", " ".join(lines))
+
+
+def test_the_pictures_show_todays_output_and_load_nothing(tmp_path):
+    clone = copy_checkout(tmp_path / "clone")
+    shutil.rmtree(clone / "public/pictures")
+    (clone / "public/pictures").mkdir()
+    env = os.environ | {"TMPDIR": "/tmp"}  # A long path would wrap onto a line of its own.
+    assert execute([sys.executable, "publish/draw_pictures.py"], cwd=clone, env=env).returncode == 0
+    for name in ("public/pictures/prompt.svg", "public/pictures/explain.svg"):
+        assert "AGENTS" in lasting_words(clone / name)
+        assert lasting_words(ROOT / name) == lasting_words(clone / name), "Draw the pictures again."
+        assert not re.search(r"url\((?!#)", (ROOT / name).read_text("utf-8"))
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -28,6 +28,10 @@ def summary(script: Path) -> str:
     return docstring.partition("\n")[0]
 
 
+def length(script: Path) -> int:
+    return len(script.read_bytes().splitlines())
+
+
 def new_modules(old: Path, new: Path) -> list[Path]:
     """Return the files of the package that one lesson uses and the other doesn't."""
     return sorted(_modules(new, set()) - _modules(old, set()))
