@@ -24,10 +24,10 @@ def fences(page):
     return [(token.info, token.content) for token in tokens if token.type == "fence"]
 
 
-def shell_blocks(page):
+def commands(page):
     blocks = [content for language, content in fences(page) if language == "sh"]
-    blocks = [block.replace(SET_UP + " && ", "") for block in blocks]
-    return [block for block in blocks if "pip install" not in block]
+    lines = "".join(blocks).replace(SET_UP + " && ", "").splitlines(keepends=True)
+    return [line for line in lines if "pip install" not in line]
 
 
 def test_generated_parts_are_fresh():
@@ -75,11 +75,11 @@ def test_ci_runs_the_readmes_test_command():
 
 
 @pytest.mark.parametrize(
-    "page", sorted(filter(shell_blocks, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
+    "page", sorted(filter(commands, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_a_pages_commands_work(api, tmp_path, page):
     """Paste the blocks in order, from the root of a clone. The set-up is already done."""
-    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + "".join(shell_blocks(page))
+    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + "".join(commands(page))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     result = execute(
         ["bash", "-e", "-o", "pipefail", "-c", script],
