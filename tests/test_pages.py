@@ -26,7 +26,8 @@ def fences(page):
 
 def commands(page):
     blocks = [content for language, content in fences(page) if language == "sh"]
-    lines = "".join(blocks).replace(SET_UP + " && ", "").splitlines(keepends=True)
+    # The scripted server answers every question, even one that a page gives to the local model.
+    lines = "".join(blocks).replace(SET_UP + " && ", "").replace(" --local", "").splitlines(True)
     return [line for line in lines if "pip install" not in line]
 
 

@@ -38,7 +38,7 @@ class Request:
     def stop(self, name: str, error: Exception) -> None:
         if not self.explaining:
             raise error
-        self.leave_out(name, f"{error} This stops a question.")
+        self.leave_out(name, f"{str(error).rstrip('.')}. This stops a question.")
 
 
 @dataclass
