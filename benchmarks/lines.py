@@ -1,16 +1,14 @@
 """How long each lesson is, and how much it differs from the one before."""
 
-from itertools import pairwise
 from statistics import median
 
 from promptsteps import course
 
 
 def main():
-    scripts = course.lessons()
-    steps = {new: course.step_size(old, new) for old, new in pairwise(scripts)}
+    steps = course.step_sizes()
     print("Lines in each lesson, and in the step that leads to it")
-    for script in scripts:
+    for script in course.lessons():
         step = "  +{}/-{}".format(*steps[script]) if script in steps else ""
         print(f"  {script.stem:<18}{course.length(script):>4}{step}")
     added, removed = zip(*steps.values(), strict=True)

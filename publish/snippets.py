@@ -2,7 +2,6 @@
 
 import ast
 import textwrap
-from itertools import pairwise
 from pathlib import Path
 
 import cog
@@ -41,10 +40,9 @@ def chinese_table() -> None:
 
 
 def size_table() -> None:
-    scripts = course.lessons()
-    steps = {new: "+{}/-{}".format(*course.step_size(old, new)) for old, new in pairwise(scripts)}
+    steps = {script: "+{}/-{}".format(*size) for script, size in course.step_sizes().items()}
     cog.outl("| Lesson | Lines | Step |\n|---|--:|--:|")
-    for script in scripts:
+    for script in course.lessons():
         cog.outl(f"| {script.stem} | {course.length(script)} | {steps.get(script, '')} |")
 
 

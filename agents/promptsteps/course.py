@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+from itertools import pairwise
 from pathlib import Path
 
 from promptsteps.errors import InputError
@@ -59,7 +60,10 @@ def code_diff(old: Path, new: Path) -> str:
     return text_diff(old.read_text("utf-8"), new.read_text("utf-8"), old.name, new.name)
 
 
-def step_size(old: Path, new: Path) -> tuple[int, int]:
-    """Count the lines added and the lines removed."""
-    signs = [line[:1] for line in code_diff(old, new).splitlines()[2:]]
-    return signs.count("+"), signs.count("-")
+def step_sizes() -> dict[Path, tuple[int, int]]:
+    """Count the lines that each lesson after the first adds and removes."""
+    sizes = {}
+    for old, new in pairwise(lessons()):
+        signs = [line[:1] for line in code_diff(old, new).splitlines()[2:]]
+        sizes[new] = signs.count("+"), signs.count("-")
+    return sizes
