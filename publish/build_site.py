@@ -1,60 +1,100 @@
 """Build the course's site into site/. A broken link fails the build."""
 
+import posixpath
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from promptsteps.course import _exercises
+import downloads
+import mentions
+import search_names
+import source_pages
+from places import PAGES, ROOT, SITE, WORDS, names, relative, save, words
+from playground import assemble
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGES, SITE = ROOT / "build/pages", ROOT / "site"
+MARKDOWN = {"index.md": "README.md"} | {n: n for n in names("lessons/**/*.md", "docs/*.md")}
 COG_MARKER = re.compile(r"^<!-- \[\[\[.*\]\]\] -->$", re.MULTILINE)
+# What only a built site can offer takes the place of the text between these.
+FRAGMENT = re.compile(r"^<!-- site: (\w+) -->$.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)
+FRAGMENTS = {"downloads": downloads.fragment, "playground": assemble.fragment}
 
 
 def gather() -> None:
     """Lay the pages out as they are in the checkout, so that one link works in both."""
     shutil.rmtree(PAGES, ignore_errors=True)
-    shutil.copytree(ROOT / "lessons", PAGES / "lessons")
-    shutil.copytree(ROOT / "docs", PAGES / "docs")
-    shutil.copy(ROOT / "README.md", PAGES / "index.md")
-    for page in PAGES.rglob("*.md"):
-        text = COG_MARKER.sub("", page.read_text("utf-8"))  # A table needs a blank line round it.
-        page.write_text(with_download_link(page, text), "utf-8")
-    (PAGES / "agents").mkdir()
-    for script in ROOT.glob("agents/*.py"):
-        shutil.copy(script, PAGES / "agents")
+    downloads.write()
+    assemble.write()
+    source_pages.write()
+    for page, source in MARKDOWN.items():
+        save(PAGES / page, for_the_site(page, (ROOT / source).read_text("utf-8")))
+    copy_files(PAGES, "*.md")  # Zensical would turn the tea shop's AGENTS.md into a page.
 
 
-def with_download_link(page: Path, text: str) -> str:
-    script = f"{page.stem}.py"
-    if not (ROOT / "agents" / script).exists():
-        return text
-    label, root = ("下载", "../..") if page.parent.name == "zh" else ("Download", "..")
+def for_the_site(page: str, text: str) -> str:
+    def to_source_page(link: re.Match[str]) -> str:
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(page), link[0]))
+        listed = name in source_pages.SOURCES
+        return relative(source_pages.page_of(name), page) if listed else link[0]
+
+    text = COG_MARKER.sub("", text)  # A table needs a blank line round it.
+    text = re.sub(r"(?<=\]\()[^)]+", to_source_page, text)
+    text = re.sub(r"^\[`.*\)(?=\n\n```)", r"\g<0>\n{ .caption }", text, flags=re.MULTILINE)
+    text = FRAGMENT.sub(lambda marker: FRAGMENTS[marker[1]](page), text)
     title, _, body = text.partition("\n")
-    return f'{title}\n\n[{label} `{script}`]({root}/agents/{script}){{ download="" }}\n{body}'
+    return f"{title}\n{byline(page)}{body}"
 
 
-def copy_public(target: Path, *skipped: str) -> None:
+def byline(page: str) -> str:
+    """Link to the page in the other language, and to its script."""
+    links = []
+    twin = page.replace("/zh/", "/") if "/zh/" in page else page.replace("/", "/zh/")
+    if twin != page and twin in MARKDOWN:
+        links.append(f"[{words(twin)['language']}]({relative(twin, page)})")
+    if (script := f"agents/{Path(page).stem}.py") in source_pages.SCRIPTS:
+        links.append(source_pages.download_line(script, page))
+    return f"\n{' · '.join(links)}\n{{ .byline data-search-exclude }}\n" if links else ""
+
+
+def copy_files(target: Path, *skipped: str) -> None:
     ignore = shutil.ignore_patterns(".*", "__pycache__", "agents", *skipped)
     shutil.copytree(ROOT / "public", target / "public", ignore=ignore, dirs_exist_ok=True)
-    for name in _exercises.NAMES:  # The sources hold the solutions.
-        (target / f"public/exercises/{name}.py").write_text(_exercises.given(name), "utf-8")
+    for name in names("agents/*.py", "public/exercises/*.py"):
+        save(target / name, source_pages.text_of(name))
+
+
+def zensical(config: str) -> None:
+    command = [sys.executable, "-m", "zensical", "build", "--clean", "--strict", "-f", config]
+    subprocess.run(command, cwd=ROOT, check=True)
+
+
+def add_chinese_pages() -> None:
+    zensical("zensical.zh.yml")
+    # The search box has its English written into the theme's script, so these pages get a copy.
+    [script] = SITE.glob("assets/javascripts/bundle.*.js")
+    text = script.read_text("utf-8")
+    for english, chinese in WORDS["search"].items():
+        text = text.replace(english, chinese)
+    save(script.with_name("zh.js"), text)
+    for page in (ROOT / "build/zh").glob("lessons/zh/**/*.html"):
+        html = page.read_text("utf-8").replace(script.name, "zh.js")
+        save(SITE / page.relative_to(ROOT / "build/zh"), html)
 
 
 def main() -> None:
     gather()
-    copy_public(PAGES, "*.md")  # Zensical would turn the tea shop's AGENTS.md into a page.
-    command = [sys.executable, "-m", "zensical", "build", "--clean", "--strict"]
-    if code := subprocess.run(command, cwd=ROOT).returncode:
-        sys.exit(code)
-    copy_public(SITE)
-    # A site has one language. A browser needs each page's own to pick its glyphs and its voice.
-    for page in SITE.glob("lessons/zh/**/*.html"):
-        html = page.read_text("utf-8").replace('<html lang="en"', '<html lang="zh-CN"')
-        page.write_text(html, "utf-8")
+    zensical("zensical.yml")
+    add_chinese_pages()
+    copy_files(SITE)
+    mentions.link_pages(list(MARKDOWN))
+    search_names.add()
+    (SITE / "404.html").unlink()  # Its links start at the host's root, which may not be ours.
+    (SITE / ".nojekyll").touch()  # Or GitHub Pages leaves out each name that starts with "_".
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except subprocess.CalledProcessError as error:  # The program has said why.
+        sys.exit(error.returncode)

@@ -1,11 +1,13 @@
 """A recipe for a page, with all that it needs from its file, so that it works as pasted."""
 
 import ast
-from pathlib import Path
 
 import cog
 
-RECIPES = Path(__file__).resolve().parents[1] / "public/examples/recipes.py"
+from places import ROOT
+from snippets import caption
+
+RECIPES = ROOT / "public/examples/recipes.py"
 
 
 def recipe(name: str) -> None:
@@ -32,6 +34,7 @@ def recipe(name: str) -> None:
             part = "\n".join(lines[first - 1 : end]) if _name_of(node) in used else ""
         if part:
             text, gap = text + "\n" * gap + part + "\n", 0
+    caption(RECIPES)
     cog.outl(f"```python\n{text.strip()}\n```")
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import cog
 
+from places import ROOT, relative
 from promptsteps import course
 from promptsteps.course import _ideas
 
-ROOT = Path(__file__).resolve().parents[1]
 PARTS = {"core": [1, 2, 3], "depth": [*range(4, 12), 13], "appendix": [12, 14, 15]}
 CHINESE_IDEAS = {
     "s01": "智能体就是围绕一次 API 调用的循环，它的系统提示词就是一个字符串。",
@@ -22,13 +22,17 @@ def code(where: str, *names: str) -> None:
     source = path.read_text("utf-8")
     parts = [_ideas.definition(source, name) for name in names] or [source]
     language = {".py": "python", ".md": "markdown"}.get(path.suffix, path.suffix[1:])
+    caption(path)
     _fence(language, "\n\n\n".join(parts))
 
 
 def idea(lesson: str, *names: str) -> None:
-    """Quote what a lesson teaches: these parts of its idea, or else all of them."""
-    parts = {part.name: part.code for part in _ideas.parts(course.find_lesson(lesson))}
-    _fence("python", "\n\n\n".join(parts[name] for name in names or parts))
+    """Quote these parts of what a lesson teaches. They come from one file."""
+    script = course.find_lesson(lesson)
+    parts = {part.name: part for part in _ideas.parts(script)}
+    [file] = {parts[name].file for name in names}
+    caption(course.PACKAGE / file if file else script)
+    _fence("python", "\n\n\n".join(parts[name].code for name in names))
 
 
 def diff(old: str, new: str) -> None:
@@ -58,6 +62,12 @@ def _table(heading: str, ideas: dict[Path, str], folder: str = "") -> None:
     for script, idea in ideas.items():
         link = f"[{script.stem}]({folder}{script.stem}.md)"
         cog.outl(f"| {link} | {idea} | {course.length(script) + _ideas.lines_in_package(script)} |")
+
+
+def caption(file: Path) -> None:
+    name = file.relative_to(ROOT).as_posix()
+    page = Path(cog.inFile).resolve().relative_to(ROOT).as_posix()
+    cog.outl(f"[`{name}`]({relative(name, page)})\n")
 
 
 def _fence(language: str, text: str) -> None:

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from platformdirs import user_cache_dir
 
+from browsing import base, browser, site, tab  # noqa: F401
 from fake_api import KEY, FakeApi
 from helpers import command
 from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders

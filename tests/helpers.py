@@ -56,6 +56,13 @@ def copy_checkout(target):
     return target
 
 
+def commit(checkout):
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    git = ["git", *author, "commit", "-q", "--no-gpg-sign", "--no-verify", "-m", "Test"]
+    subprocess.run(git, cwd=checkout, check=True)
+    return checkout
+
+
 def assert_failed(result, code, *words):
     assert (result.returncode, result.stdout) == (code, ""), result.stderr
     assert "Traceback" not in result.stderr

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
@@ -50,7 +49,9 @@ def test_every_script_has_a_page():
         assert script.name in (ROOT / "lessons" / f"{script.stem}.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", ["index", *(script.stem for script in course.lessons()[:3])])
+@pytest.mark.parametrize(
+    "name", ["index", "playground", *(script.stem for script in course.lessons()[:3])]
+)
 def test_a_chinese_page_keeps_up_with_the_english(name):
     english, chinese = ROOT / f"lessons/{name}.md", ROOT / f"lessons/zh/{name}.md"
     assert fences(chinese) == fences(english)
@@ -63,20 +64,31 @@ def test_a_chinese_page_keeps_up_with_the_english(name):
 def lasting_words(picture):
     """Leave out what depends on the day or the machine."""
     drawn = ElementTree.parse(picture).iter("{http://www.w3.org/2000/svg}text")
-    lines = [node.text for node in drawn if not re.search("(time|system|folder):", node.text)]
+    lines = [node.text for node in drawn if not re.search(r"(time|system):|UTC", node.text)]
     return re.findall(r"[A-Za-z_]+", " ".join(lines))
 
 
-def test_the_pictures_show_todays_output_and_load_nothing(tmp_path):
-    clone = copy_checkout(tmp_path / "clone")
-    shutil.rmtree(clone / "public/pictures")
-    (clone / "public/pictures").mkdir()
-    env = os.environ | {"TMPDIR": "/tmp"}  # A long path would wrap onto a line of its own.
-    assert execute([sys.executable, "publish/draw_pictures.py"], cwd=clone, env=env).returncode == 0
-    for name in ("public/pictures/prompt.svg", "public/pictures/explain.svg"):
-        assert "AGENTS" in lasting_words(clone / name)
-        assert lasting_words(ROOT / name) == lasting_words(clone / name), "Draw the pictures again."
-        assert not re.search(r"url\((?!#)", (ROOT / name).read_text("utf-8"))
+def test_the_picture_shows_todays_prompt_and_loads_nothing(tmp_path):
+    clone, name = copy_checkout(tmp_path / "clone"), "public/pictures/prompt.svg"
+    (clone / name).unlink()
+    assert execute([sys.executable, "publish/draw_pictures.py"], cwd=clone).returncode == 0
+    assert "Workspace folder home you tea shop" in " ".join(lasting_words(clone / name))
+    assert lasting_words(ROOT / name) == lasting_words(clone / name), "Draw the picture again."
+    assert not re.search(r"url\((?!#)", (ROOT / name).read_text("utf-8"))
+
+
+def test_s07s_table_has_todays_rows(run, workspace):
+    _practice.make(workspace)
+    blocks = [content for _, content in fences(ROOT / "lessons/s07_workspace.md")]
+    [quoted] = [block for block in blocks if block.startswith("Section")]
+    printed = run("s07", "--explain").stdout.partition("\n\n")[0]
+    assert re.findall("[A-Za-z]+", quoted) == re.findall("[A-Za-z]+", printed)
+
+
+def test_the_menus_list_every_page():
+    menus = "".join(path.read_text("utf-8") for path in ROOT.glob("zensical*.yml"))
+    listed = set(re.findall(r"(?:lessons|docs)/[\w/-]+\.md", menus))
+    assert listed == {page.relative_to(ROOT).as_posix() for page in PAGES[1:]}
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -1,174 +1,323 @@
 """The site builds with no broken link, and works in a browser on a desktop and on a phone."""
 
 import re
-import shutil
 import sys
-import tomllib
-from functools import partial
+import zipfile
 from html import unescape
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 from urllib.parse import unquote, urldefrag, urljoin
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect
 
-from helpers import ROOT, copy_checkout, execute, needs
+import promptsteps
+from browsing import both_widths, build, fits_the_screen, in_a_browser, on_a_phone, style
+from helpers import ROOT, commit, copy_checkout, execute, write
 from promptsteps import course
+from promptsteps.course import _exercises, _ideas
 
-in_a_browser = needs("chromium")
-S03 = "/lessons/s03_system_prompt/"
-
-
-def build(clone):
-    return execute([sys.executable, "publish/build_site.py"], cwd=clone)
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    clone = copy_checkout(tmp_path_factory.mktemp("site") / "clone")
-    result = build(clone)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return clone / "site"
+pytestmark = [pytest.mark.slow, *in_a_browser]
+S03 = "lessons/s03_system_prompt/"
+CORE = [f"lessons/{script.stem}/" for script in course.lessons()[:3]]
+GUARDS = "source/agents/promptsteps/production/guards.py/"
 
 
 @pytest.fixture(scope="module")
 def paths(site):
-    return [
-        f"/{file.relative_to(site)}".removesuffix("index.html") for file in site.rglob("index.html")
-    ]
+    return [file.relative_to(site).as_posix()[:-10] for file in site.rglob("index.html")]
 
 
-@pytest.fixture(scope="module")
-def origin(site):
-    handler = partial(SimpleHTTPRequestHandler, directory=site)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+def article(site, path):
+    return BeautifulSoup((site / path / "index.html").read_text("utf-8"), "html.parser").article
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[only_loopback, "--no-proxy-server"]
-        )
-
-
-@pytest.fixture(params=[1280, 375], ids=["desktop", "phone"])
-def page(request, browser, origin):
-    """A tab that fails its test on a script error, a missing file or a request to another host."""
-    with browser.new_context(
-        base_url=origin,
-        viewport={"width": request.param, "height": 800},
-        permissions=["clipboard-read", "clipboard-write"],
-    ) as context:
-        faults = []
-        context.on("request", lambda r: r.url.startswith(origin) or faults.append(r.url))
-        context.on("response", lambda r: r.status < 400 or faults.append(r.url))
-        context.on("weberror", lambda error: faults.append(error.error.message))
-        yield context.new_page()
-    assert faults == []
-
-
-def fetch(url):
-    with build_opener(ProxyHandler({})).open(url) as response:
-        return response.read().decode(errors="replace")
-
-
-def test_every_link_in_the_built_pages_leads_somewhere(origin, paths):
+def test_every_link_in_the_built_pages_leads_somewhere(site, paths):
     links = {
-        urljoin(origin + path, unescape(link))
+        urljoin(f"{site.as_uri()}/{path}", unescape(link))
         for path in paths
-        for link in re.findall(r'(?:href|src)="([^"]*)"', fetch(origin + path))
+        for link in re.findall(r'(?:href|src)="([^"]*)"', (site / path / "index.html").read_text())
     }
-    ours = [urldefrag(link) for link in links if link.startswith(origin)]
+    ours = [urldefrag(link) for link in links if not link.startswith("http")]
     assert len(ours) > len(paths) > len(course.lessons())
     for url, anchor in ours:
-        text = fetch(url)
+        assert url.startswith(site.as_uri()), url
+        file = site / unquote(url).removeprefix(unquote(site.as_uri())).lstrip("/")
+        text = (file / "index.html" if file.is_dir() else file).read_text(errors="replace")
         assert not anchor or f'id="{unquote(anchor)}"' in text, (url, anchor)
 
 
-@pytest.mark.parametrize("target", ["s99.md", "s01_agent_loop.md#nowhere"])
-def test_a_broken_link_fails_the_build(tmp_path, target):
-    clone = copy_checkout(tmp_path / "clone")
-    with (clone / "lessons/index.md").open("a") as page:
-        page.write(f"\n[Broken]({target})\n")
-    result = build(clone)
-    assert result.returncode != 0
-    assert "lessons/index.md" in result.stderr
+@pytest.fixture(scope="module")  # So that npm, like the real build, has the user's settings.
+def broken_build(tmp_path_factory):
+    clone = commit(copy_checkout(tmp_path_factory.mktemp("broken") / "clone"))
+    write(clone, {"docs/a.md": "# A\n\n[x](s99.md)", "docs/b.md": "# B\n\n[x](api.md#nowhere)"})
+    return build(clone)
 
 
-def test_the_menu_lists_every_page():
-    nav = tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]["nav"]
-    pages = [*ROOT.glob("lessons/**/*.md"), *ROOT.glob("docs/*.md")]
-    listed = set(re.findall(r"[\w/-]+\.md", str(nav))) - {"index.md"}
-    assert listed == {page.relative_to(ROOT).as_posix() for page in pages}
+def test_a_broken_link_fails_the_build(broken_build):
+    assert broken_build.returncode != 0
+    assert "docs/a.md" in broken_build.stderr
+    assert "docs/b.md" in broken_build.stderr
+
+
+def test_no_page_names_the_folder_that_it_was_built_in(site):
+    for file in [*site.rglob("*.html"), *site.rglob("*.svg"), site / "search.json"]:
+        assert not re.search(rf"{site.parent}|/tmp/tmp\w{{8}}", file.read_text("utf-8")), file
 
 
 def test_public_files_are_served_as_they_are(site):
-    for name in ("public/code/AGENTS.md", "public/examples/recipes.py"):
+    for name in ("public/code/AGENTS.md", "public/examples/recipes.py", "public/agent.py"):
         assert (site / name).read_bytes() == (ROOT / name).read_bytes()
 
 
-@in_a_browser
-def test_every_page_fits_the_screen_and_is_fully_rendered(page, paths):
-    for path in paths:
-        page.goto(path)
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth)"), path
-        assert not re.search(r"```|\|---|\]\(", " ".join(page.locator("p").all_inner_texts())), path
-        assert page.get_attribute("html", "lang") == ("zh-CN" if "/zh/" in path else "en")
+def test_an_exercise_is_shown_and_served_unsolved(site):
+    name = "public/exercises/s03_join_parts.py"
+    given = _exercises.given("s03_join_parts")
+    assert article(site, f"source/{name}").pre.text == (site / name).read_text() == given
 
 
-@in_a_browser
-def test_the_copy_button_copies_the_commands(page):
-    page.goto(S03)
-    page.locator(".language-sh").first.get_by_title("Copy to clipboard").click()
-    copied = page.evaluate("navigator.clipboard.readText()")
+@pytest.mark.parametrize("script", course.lessons(), ids=lambda script: script.stem)
+def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
+    lesson = article(site, f"lessons/{script.stem}")
+    links = {urldefrag(a["href"]).url.strip("./") for a in lesson.select("a[href]")}
+    modules = [course.PACKAGE / file for file in _ideas.IDEAS[script.stem] if file]
+    for file in [script, *modules]:
+        path = f"source/{file.relative_to(ROOT)}"
+        assert path in links
+        assert article(site, path).pre.text == file.read_text("utf-8")
+        assert article(site, path).select(".k")  # A highlighted keyword.
+    for excerpt in lesson.select(".language-python, .language-markdown"):
+        assert excerpt.find_previous_sibling().select("a[href*='source/']")
+    for option in lesson.select(".whole:not(a)"):
+        assert option.text.startswith(("--retry", "--noproxy")) or "--" not in option.text
+
+
+@pytest.mark.parametrize(
+    ("lesson", "mention", "line"),
+    [
+        ("s03_system_prompt", "ContextBuilder", "class ContextBuilder:"),
+        ("s10_budget", "Budget", "class Budget("),
+        ("s12_guards", "RepeatStop", "class RepeatStop("),
+        ("s12_guards", "TextChecks", "class TextChecks("),
+        ("s01_agent_loop", "@kit.shown", "def shown("),
+    ],
+)
+def test_a_name_leads_to_its_definition(tab, lesson, mention, line):
+    tab.goto("lessons/playground/" if lesson.startswith("s03") else f"lessons/{lesson}/")
+    tab.get_by_role("link", name=mention, exact=True).first.click()
+    expect(tab.locator(":target")).to_contain_text(line)
+    expect(tab.locator(":target")).to_be_in_viewport()
+
+
+@both_widths
+def test_an_option_leads_to_its_reference(tab):
+    tab.goto("lessons/s10_budget/")
+    tab.locator(".language-sh").get_by_role("link", name="--budget").first.click()
+    expect(tab.locator("tr:has(:target)")).to_contain_text("The most that the system prompt may")
+    expect(tab.locator("tr:has(:target)")).to_be_in_viewport()
+
+
+@both_widths
+def test_every_page_fits_the_screen_and_is_fully_rendered(tab, paths):
+    asked = []
+    tab.on("request", lambda request: asked.append(request.url))
+    pages = [path for path in paths if not path.startswith("source/") and "playground" not in path]
+    for path in [*pages, "source/", GUARDS]:
+        tab.goto(path)
+        assert fits_the_screen(tab), path
+        assert tab.evaluate("[...document.images].every(image => image.naturalWidth)"), path
+        prose = " ".join(tab.locator("p").all_inner_texts())
+        assert not re.search(r"```|\|---|\]\(|\{ \.", prose), path
+        assert tab.get_attribute("html", "lang") == ("zh" if "/zh/" in path else "en")
+    assert not [url for url in asked if "playground" in url]  # No other page loads Pyodide.
+
+
+@on_a_phone
+def test_the_first_screen_has_a_way_to_start(tab):
+    tab.goto("")
+    for name in ("Try it in your browser", "Start the course"):
+        expect(tab.get_by_role("link", name=name)).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("width", [1280, 1600, 2000])
+def test_the_cores_code_is_not_clipped(tab, width):
+    tab.set_viewport_size({"width": width, "height": 800})
+    for path in CORE:
+        tab.goto(path)
+        blocks = tab.locator("pre > code")
+        assert not any(blocks.evaluate_all("all => all.map(c => c.scrollWidth > c.clientWidth)"))
+
+
+@on_a_phone
+def test_the_picture_is_readable(tab):
+    svg = (ROOT / "public/pictures/prompt.svg").read_text("utf-8")
+    drawn_width, font_size = (re.search(p, svg)[1] for p in (r"0 0 (\d+)", r"font-size: (\d+)px"))
+    tab.goto(S03)
+    scale = tab.locator("article img").bounding_box()["width"] / int(drawn_width)
+    assert int(font_size) * scale >= 12
+
+
+@on_a_phone
+@pytest.mark.parametrize("path", ["docs/command-line/", "lessons/s13_evals/", ""])
+def test_no_option_is_broken_across_lines(tab, path):
+    tab.goto(path)
+    lines = tab.evaluate(
+        """() => {
+          const article = document.querySelector("article"), found = [];
+          const walker = document.createTreeWalker(article, NodeFilter.SHOW_TEXT);
+          while (walker.nextNode())
+            for (const { 0: option, index } of walker.currentNode.data.matchAll(/--\\w[\\w-]*/g)) {
+              const range = new Range();
+              range.setStart(walker.currentNode, index);
+              range.setEnd(walker.currentNode, index + option.length);
+              found.push(range.getClientRects().length);
+            }
+          return found;
+        }"""
+    )
+    assert set(lines) == {1}
+
+
+@both_widths
+def test_the_copy_button_is_clear_of_the_code_and_copies_it(tab):
+    tab.goto(S03)
+    block = tab.locator(".language-sh").nth(1)
+    button, code = block.get_by_title("Copy to clipboard"), block.locator("code").bounding_box()
+    assert button.bounding_box()["x"] >= code["x"] + code["width"] - 0.5
+    assert min(button.bounding_box()["width"], button.bounding_box()["height"]) >= 44
+    button.click()
+    copied = tab.evaluate("navigator.clipboard.readText()")
+    assert "--show-prompt" in copied
     assert f"```sh\n{copied}\n```" in (ROOT / "lessons/s03_system_prompt.md").read_text("utf-8")
 
 
-@in_a_browser
-@pytest.mark.parametrize("path", [S03, "/lessons/zh/s03_system_prompt/"])
-def test_the_script_downloads(page, path):
-    page.goto(path)
-    with page.expect_download() as download:
-        page.locator("a[download]").click()
-    assert download.value.suggested_filename == "s03_system_prompt.py"
-    assert download.value.path().read_bytes() == course.find_lesson("s03").read_bytes()
+def download(tab, link):
+    with tab.expect_download() as started:
+        link.click()
+    return started.value
 
 
-def colour(page, selector, name="backgroundColor"):
-    return page.locator(selector).first.evaluate(f"node => getComputedStyle(node).{name}")
+@pytest.mark.parametrize("path", [S03, "lessons/zh/s03_system_prompt/"])
+def test_the_script_downloads_and_says_what_it_needs(tab, path):
+    tab.goto(path)
+    script = download(tab, tab.locator("a[download]"))
+    assert script.suggested_filename == "s03_system_prompt.py"
+    assert script.path().read_bytes() == course.find_lesson("s03").read_bytes()
+    expect(tab.locator(".byline a[href$='#get-the-course']")).to_be_visible()
+    tab.locator(".byline").get_by_role("link", name="agent.py").click()
+    alone = download(tab, tab.locator("a[download]"))
+    assert alone.path().read_bytes() == (ROOT / "public/agent.py").read_bytes()
 
 
-@in_a_browser
-def test_diffs_are_coloured_in_light_and_dark_mode(page):
-    page.goto(S03)
-    light = colour(page, "body")
-    assert len({colour(page, part) for part in (".gi", ".gd", ".language-diff code")}) == 3
-    page.get_by_title("Switch to dark mode").click()
-    expect(page.locator("body")).not_to_have_css("background-color", light)
-    assert len({colour(page, part) for part in (".gi", ".gd", ".language-diff code")}) == 3
+@pytest.mark.parametrize(
+    ("suffix", "script"), [(".zip", "promptsteps/agents"), (".whl", "promptsteps/scripts")]
+)
+def test_the_course_downloads_and_runs(tab, tmp_path, suffix, script):
+    tab.goto("")
+    tab.get_by_role("link", name="a download").click()
+    file = download(tab, tab.locator(f"a[download][href$='{suffix}']"))
+    assert file.suggested_filename.startswith("promptsteps")
+    with zipfile.ZipFile(file.path()) as archive:
+        assert not [name for name in archive.namelist() if name.endswith("/.env")]
+        archive.extractall(tmp_path)
+    write(tmp_path, {"AGENTS.md": "Warm the pot."})
+    s03 = f"{script}/s03_system_prompt.py"
+    run = (
+        f"import runpy, promptsteps; print(promptsteps); runpy.run_path({s03!r}, None, '__main__')"
+    )
+    home = tmp_path / script if suffix == ".zip" else tmp_path
+    command = [sys.executable, "-P", "-c", run, "--show-prompt"]
+    result = execute(command, cwd=tmp_path, env={"PYTHONPATH": str(home)})
+    assert str(home / "promptsteps/__init__.py") in result.stdout, result.stderr
+    assert "Warm the pot." in result.stdout
 
 
-@in_a_browser
-def test_next_and_previous_follow_the_course(page):
-    page.goto(S03)
-    page.locator(".md-footer__link--next").click()
-    expect(page.locator("h1")).to_contain_text("s04")
-    page.locator(".md-footer__link--prev").click()
-    expect(page.locator("h1")).to_contain_text("s03")
+def test_diffs_are_coloured_in_light_and_dark_mode(tab):
+    tab.goto(S03)
+    light = style(tab, "body")
+    assert len({style(tab, part) for part in (".gi", ".gd", ".language-diff code")}) == 3
+    tab.get_by_title("Switch to dark mode").click()
+    expect(tab.locator("body")).not_to_have_css("background-color", light)
+    assert len({style(tab, part) for part in (".gi", ".gd", ".language-diff code")}) == 3
 
 
-@in_a_browser
-@pytest.mark.parametrize(("words", "found"), [("bubblewrap", "s12_guards"), ("注册表", "zh/s02")])
-def test_search_finds_a_lesson(page, words, found):
-    page.goto("/")
-    page.locator(".md-search__button:visible, .md-header [for=__search]:visible").first.click()
-    page.get_by_role("combobox").fill(words)
-    expect(page.locator(f"ol a[href*='{found}']").first).to_be_visible()
+@pytest.mark.parametrize("path", ["lessons/", "lessons/playground/", *CORE])
+def test_the_language_switch_works_both_ways(tab, base, path):
+    tab.goto(path)
+    tab.locator("article").get_by_role("link", name="简体中文").click()
+    expect(tab).to_have_url(base + path.replace("lessons/", "lessons/zh/"))
+    tab.locator("article").get_by_role("link", name="English").click()
+    expect(tab).to_have_url(base + path)
+
+
+def test_next_follows_the_course_in_each_language(tab, base):
+    tab.goto(S03)
+    tab.locator(".md-footer__link--next").click()
+    expect(tab.locator("h1")).to_contain_text("s04")
+    tab.goto("lessons/zh/")
+    expect(tab.locator(".md-footer__link--prev")).to_have_count(0)
+    for path in ["zh/playground", *(f"zh/{s.stem}" for s in course.lessons()[:3]), "s04_builders"]:
+        tab.get_by_role("link", name="下一页").click()
+        expect(tab).to_have_url(f"{base}lessons/{path}/")
+
+
+def open_search(tab, path):
+    tab.goto(path)
+    tab.locator(".md-search__button:visible, .md-header [for=__search]:visible").first.click()
+
+
+def first_three(tab, words):
+    """Clear the list first, so that no result of the last search is taken for this one's."""
+    results = tab.get_by_role("listbox").locator("a")
+    tab.get_by_role("combobox").fill("zzzzzzzz")
+    expect(results).to_have_count(0)
+    tab.get_by_role("combobox").fill(words)
+    expect(results.first).to_be_visible()
+    return " ".join(results.evaluate_all("all => all.slice(0, 3).map(link => link.href)"))
+
+
+def test_the_chinese_pages_have_chinese_controls(tab):
+    open_search(tab, "lessons/zh/s03_system_prompt/")
+    for title in ("复制", "切换到深色模式", "本节的链接"):
+        expect(tab.get_by_title(title).first).to_be_attached()
+    expect(tab.get_by_placeholder("搜索")).to_be_visible()
+    assert "/site/lessons/zh/s02" in first_three(tab, "注册表")
+    expect(tab.get_by_text(re.compile(r"^\d+ 个结果$"))).to_be_visible()
+
+
+TAUGHT_IN = {
+    "AGENTS.md": "s03",
+    "claude.md": "s03",
+    "agent.py": "s03",
+    "SKILL.md": "s08",
+    "guards.py": "s12",
+    "--explain": "s04",
+    "--budget": "s10",
+    "--mode": "s11",
+    "show-prompt": "s01",
+    "Agent": "s06",
+    "on_acting": "s06",
+    "Budget": "s10",
+    "TextChecks": "s12",
+    "bubblewrap": "s12",
+    "cache": "s05",
+}
+
+
+@both_widths
+def test_search_finds_the_lesson_that_teaches_a_name(tab):
+    open_search(tab, "")
+    for words, lesson in TAUGHT_IN.items():
+        found = first_three(tab, words)
+        assert f"/site/lessons/{lesson}" in found, words
+        assert "/source/" not in found, words
+    assert "/docs/models/" in first_three(tab, ".env")
+
+
+def test_search_finds_every_option_api_name_and_script(tab):
+    reference = (ROOT / "docs/command-line.md").read_text("utf-8")
+    pages = dict.fromkeys(re.findall(r"--\w[\w-]+", reference), "/docs/command-line/")
+    pages |= dict.fromkeys(promptsteps.__all__, "/docs/api/")
+    pages |= {script.name: f"/lessons/{script.stem}/" for script in course.lessons()}
+    open_search(tab, "")
+    for name, page in pages.items():
+        assert page in first_three(tab, name), name

@@ -1,0 +1,1 @@
+"""The playground: what builds its page, and what runs in it."""

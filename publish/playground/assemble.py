@@ -1,0 +1,79 @@
+"""Put the playground together: Pyodide, the Python that it runs, and the page's HTML."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from datetime import datetime
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template
+
+from places import PAGES, ROOT, relative, words
+from playground import runner
+from promptsteps import course
+from promptsteps.course import _ideas
+
+HERE, TARGET = Path(__file__).parent, PAGES / "playground"
+PYODIDE = "pyodide@314.0.8"
+LOADED_BY_IMPORT = ["pyodide.mjs", "pyodide.asm.mjs"]
+LOADED_BY_FETCH = ["pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json"]
+# What the runner imports. With no __init__.py, the rest of the package and the SDK stay out.
+MODULES = ["promptsteps/files.py", "promptsteps/errors.py", "promptsteps/prompt/sections.py"]
+
+
+def write() -> None:
+    TARGET.mkdir(parents=True)
+    for name in ["page.css", "page.js", "python.js", "worker.js"]:
+        shutil.copy(HERE / name, TARGET)
+    with zipfile.ZipFile(TARGET / "runner.zip", "w") as archive:
+        archive.write(HERE / "runner.py", "runner.py")
+        for name in MODULES:
+            archive.write(ROOT / "agents" / name, name)
+    npm = shutil.which("npm") or sys.exit("The build fetches Pyodide with npm. Install Node.js.")
+    with tempfile.TemporaryDirectory() as folder:
+        command = [npm, "pack", PYODIDE, "--prefer-offline", "--loglevel=error"]
+        packed = subprocess.check_output(command, cwd=folder, text=True).strip()
+        with tarfile.open(Path(folder, packed)) as package:
+            package.extractall(folder, filter="data")
+        for name in LOADED_BY_IMPORT + LOADED_BY_FETCH:
+            shutil.copy(Path(folder, "package", name), TARGET)
+
+
+def defaults() -> runner.State:
+    """Take the class, its imports, the identity and the tools from s03, and the shop's rules."""
+    source = course.find_lesson("s03").read_text("utf-8")
+    imports = re.finditer(r"^(?:from|import) (\w+).*", source, re.MULTILINE)
+    [identity] = re.findall(r"^IDENTITY = (.*)", source, re.MULTILINE)
+    return {
+        "imports": "\n".join(line[0] for line in imports if line[1] in sys.stdlib_module_names),
+        "code": _ideas.definition(source, "ContextBuilder") + "\n",
+        "identity": ast.literal_eval(identity),
+        "tools": re.findall(r"registry\.register\(.*tools\.(\w+)", source),
+        "agents": (ROOT / "public/code/AGENTS.md").read_text("utf-8"),
+        "claude": "- The release branch is called `samovar`.\n",
+    }
+
+
+def fragment(page: str) -> str:
+    state = defaults()
+    with tempfile.TemporaryDirectory() as folder:
+        parts, log = runner.build(state, datetime.now(), f"{folder}/tea-shop")
+    # The visitor's clock and folder aren't known yet, and the builder's are nobody's business.
+    parts = [
+        (source, re.sub(": .*", ": …", text) if source == "_runtime_context" else text)
+        for source, text in parts
+    ]
+    data = {
+        "defaults": state,
+        "preview": runner.after_edit(parts, parts) | {"log": log},
+        "bytes": sum((TARGET / name).stat().st_size for name in LOADED_BY_FETCH),
+        "words": words(page)["playground"],
+    }
+    html = (HERE / "page.html").read_text("utf-8")
+    template: Template = Template(html, autoescape=True, undefined=StrictUndefined)
+    return template.render(data, data=data, folder=relative("playground", page))

@@ -1,0 +1,202 @@
+"""The playground, as a visitor uses it."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from browsing import both_widths, fits_the_screen, in_a_browser, style
+from helpers import ROOT, command, execute, write
+from promptsteps import course
+from promptsteps.course import _ideas
+
+pytestmark = in_a_browser
+PAGE = "lessons/playground/"
+CLASS = _ideas.definition(course.find_lesson("s03").read_text("utf-8"), "ContextBuilder") + "\n"
+RULES = (ROOT / "public/code/AGENTS.md").read_text("utf-8")
+HINT = '        names = ", ".join(self.registry.tools)'
+
+
+def load(tab, path=PAGE):
+    tab.goto(path)
+    expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+
+
+def prompt(tab):
+    return "".join(tab.locator("#prompt .text").all_text_contents())
+
+
+def lasting(text):
+    return re.sub(r"(?m)^(Current time|Operating system|Workspace folder): .*", r"\1", text)
+
+
+def show_prompt(lesson, folder, files):
+    write(folder, files)
+    return lasting(execute(command(lesson, "--show-prompt"), cwd=folder).stdout[:-1])
+
+
+def run_class(tab, code):
+    tab.get_by_role("tab", name="The class").click()
+    tab.fill("#draft", code)
+    tab.get_by_role("button", name="Run").click()
+
+
+def test_the_prompt_is_the_one_that_s03_prints(tab, tmp_path):
+    markup = '<img src="/x" onerror="window.ran = 1"></script></textarea> {x} $& \\n &amp; 茶 🍵'
+    load(tab)
+    for number, (agents, claude) in enumerate(
+        [
+            (f"\n\n  Indented.\n\n---\n\nTools you can call: shell.\n{markup}\n\n", "Other."),
+            (" \n", "Only this."),
+            ("@CLAUDE.md\n", "Pointed at."),
+            ("\ufeffAfter a byte-order mark.", ""),
+            ("", ""),
+            (RULES, ""),
+        ]
+    ):
+        tab.fill("#agents", agents)
+        tab.fill("#claude", claude)
+        tab.fill("#identity", f"Case {number}.")  # It shows that the last edit has arrived.
+        expect(tab.locator("#prompt")).to_contain_text(f"Case {number}.")
+        real = show_prompt("s03", tmp_path, {"AGENTS.md": agents, "CLAUDE.md": claude})
+        assert lasting(prompt(tab)).partition("\n")[2] == real.partition("\n")[2]
+        assert tab.locator("#play img").count() == 0
+    tab.locator("#reset-files").click()
+    expect(tab.locator("#prompt")).not_to_contain_text("Case")
+    assert lasting(prompt(tab)) == real
+    assert tab.evaluate("window.ran") is None
+
+
+@both_widths
+def test_the_prompt_follows_each_edit_and_says_what_changed(tab):
+    load(tab)
+    memory = tab.locator(".part[data-source=_load_workspace_memory]")
+    expect(tab.locator("#log")).to_have_text("Loaded AGENTS.md, passed over CLAUDE.md")
+    tab.fill("#agents", RULES.replace("kettle", "teapot-two"))
+    expect(memory.locator("mark")).to_have_text("- The release branch is called `teapot-two`.")
+    expect(memory.locator(".label")).to_contain_text(re.compile(r"\d+ tokens \(\+\d+\)"))
+    expect(tab.locator("del")).to_have_text("- The release branch is called `kettle`.")
+    expect(tab.locator("ins")).to_be_in_viewport()
+    tab.locator("#agents").press("x")
+    expect(memory).to_contain_text(re.compile(r"x$|x# Teashop"))
+    tab.fill("#agents", "")
+    expect(memory).to_contain_text("samovar")
+    expect(tab.locator("#log")).to_have_text("Loaded CLAUDE.md")
+    tab.get_by_label("write_file").uncheck()
+    expect(tab.locator("ins")).to_have_text("Tools you can call: read_file, shell.")
+    tab.get_by_label("read_file").uncheck()
+    tab.get_by_label("shell").uncheck()
+    expect(tab.locator(".part")).to_have_count(3)
+    assert prompt(tab).endswith("`samovar`.")
+    assert fits_the_screen(tab)
+
+
+def test_a_minute_later_the_clock_decides_what_a_cache_can_reuse(tab, tmp_path):
+    def reusable():
+        return "".join(tab.locator("#prompt mark").all_text_contents())
+
+    load(tab)
+    tab.get_by_label("clock inside").check()
+    expect(tab.locator("#total")).to_contain_text("A cache could reuse")
+    assert re.search(r"Current time: [^\n(]*\Z", reusable())
+    tab.get_by_label("clock outside").check()
+    expect(tab.locator("[data-source=note]")).to_contain_text("Current time")
+    assert lasting(reusable()) == show_prompt("s05", tmp_path, {"AGENTS.md": RULES})
+
+    tab.get_by_label("clock inside").check()  # The page's own experiment: the clock goes last.
+    clock, hint = "            self._runtime_context(),\n", "            self._tool_hint(),\n"
+    run_class(tab, CLASS.replace(clock, "").replace(hint, hint + clock))
+    expect(tab.locator(".part").last).to_have_attribute("data-source", "_runtime_context")
+    assert "kettle" in reusable()
+
+
+@both_widths
+def test_the_class_can_be_edited_broken_and_reset(tab):
+    load(tab)
+    expect(tab.locator("#draft")).to_have_value(CLASS)
+    fifth = "\n    def _files(self):\n        return str(len(list(self.workspace.iterdir())))\n"
+    run_class(tab, CLASS.replace("IDENTITY,", "IDENTITY, self._files(),") + fifth)
+    expect(tab.locator("[data-source=_files] .text")).to_have_text("2")
+
+    line = CLASS.splitlines().index(HINT) + 1
+    for mistake, error in [("nmes", "NameError"), ("1 +* 2", "SyntaxError")]:
+        run_class(tab, CLASS.replace(HINT, f"        {mistake}"))
+        expect(tab.locator("#error")).to_contain_text(f"Line {line}: {mistake}\n{error}")
+        expect(tab.locator("#error")).to_be_in_viewport()
+        expect(tab.locator(".faulty")).to_have_text(str(line))
+    assert fits_the_screen(tab)
+    tab.locator("#reset-class").click()
+    expect(tab.locator("#error")).to_be_empty()
+    expect(tab.locator("#draft")).to_have_value(CLASS)
+    expect(tab.locator(".part")).to_have_count(4)
+
+
+def test_an_endless_loop_is_stopped_even_after_a_reload(tab):
+    load(tab)
+    run_class(tab, CLASS.replace(HINT, "        while True: pass"))
+    expect(tab.locator("#error")).to_contain_text("endless loop")
+    tab.reload()
+    expect(tab.locator("#error")).to_contain_text("endless loop")
+    tab.get_by_role("tab", name="The class").click()
+    tab.locator("#reset-class").click()
+    expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+    expect(tab.locator("#error")).to_be_empty()
+
+
+def test_edits_survive_a_reload_and_a_change_of_language(tab):
+    load(tab)
+    tab.fill("#identity", "You are Pekoe.")
+    tab.get_by_label("shell").uncheck()
+    run_class(tab, CLASS.replace("Tools you can call", "Tools"))
+    tab.fill("#draft", "half typed")
+    for path in (PAGE, "lessons/zh/playground/"):
+        load(tab, path)
+        assert re.fullmatch(r"You are Pekoe\..*Tools: read_file, write_file\.", prompt(tab), re.S)
+        expect(tab.locator("#draft")).to_have_value("half typed")
+        expect(tab.get_by_label("shell")).not_to_be_checked()
+    expect(tab.locator(".label").first).to_have_text(re.compile(r"身份\d+ 个 token"))
+
+
+def test_it_works_by_keyboard_alone(tab):
+    load(tab)
+    tab.get_by_role("tab", name="Files and tools").focus()
+    for keys in ["Tab", "Control+End", "Z", "Tab", "Tab", "Tab", "Space"]:
+        tab.keyboard.press(keys)
+    expect(tab.locator("#prompt")).to_contain_text(re.compile("Z.*call: write_file, shell", re.S))
+    for keys in [*["Shift+Tab"] * 4, "ArrowRight", "Tab", "Tab", "Tab", "Control+End", "x"]:
+        tab.keyboard.press(keys)
+    tab.keyboard.press("Control+Enter")
+    expect(tab.locator("#error")).to_contain_text("name 'x' is not defined")
+    for keys in ["Shift+Tab", "Enter", "Tab", "Tab", "ArrowRight"]:
+        tab.keyboard.press(keys)
+    expect(tab.locator("#total")).to_contain_text("A cache could reuse")
+
+
+def test_before_python_loads_the_page_has_the_prompt_and_the_progress(tab, tmp_path):
+    held = []
+    tab.context.route("**/pyodide.asm.wasm", lambda route: held.append(route))
+    tab.goto(PAGE)
+    tab.wait_for_function("document.getElementById('progress').value > 0")
+    assert tab.locator("#progress").evaluate("bar => bar.value") < 1
+    assert lasting(prompt(tab)) == show_prompt("s03", tmp_path, {"AGENTS.md": RULES})
+    expect(tab.locator("article")).to_contain_text("no model, key or server")
+    tab.fill("#agents", "Typed too soon.")
+    held[0].continue_()
+    expect(tab.locator("#prompt")).to_contain_text("Typed too soon.")
+    expect(tab.locator("#progress")).to_be_hidden()
+
+
+@pytest.mark.parametrize("file", ["pyodide.asm.wasm", "pyodide.mjs"])
+def test_a_failed_download_is_reported(tab, file):
+    tab.context.route(f"**/{file}", lambda route: route.abort())
+    tab.goto(PAGE)
+    expect(tab.locator("#status")).to_contain_text("could not be loaded")
+
+
+def test_each_source_has_its_own_colour_in_light_and_dark(tab):
+    tab.goto(PAGE)
+    labels = [f"#prompt > :nth-child({n}) .label" for n in (1, 3, 5, 7)]
+    light = {style(tab, label, "color") for label in labels}
+    tab.get_by_title("Switch to dark mode").click()
+    expect(tab.locator("body")).to_have_attribute("data-md-color-scheme", "slate")
+    assert len(light | {style(tab, label, "color") for label in labels}) == 8

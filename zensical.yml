@@ -1,0 +1,63 @@
+# Build with `python publish/build_site.py`, which fills docs_dir first.
+site_name: promptsteps
+site_description: A short course on how an agent's system prompt is made
+docs_dir: build/pages
+extra_css: [public/site.css]
+nav:
+  - Home: index.md
+  - lessons/playground.md
+  - The core:
+      - Start here: lessons/index.md
+      - lessons/s01_agent_loop.md
+      - lessons/s02_tools.md
+      - lessons/s03_system_prompt.md
+  - Prompts in depth:
+      - lessons/s04_builders.md
+      - lessons/s05_cache.md
+      - lessons/s06_middleware.md
+      - lessons/s07_workspace.md
+      - lessons/s08_skills.md
+      - lessons/s09_templates.md
+      - lessons/s10_budget.md
+      - lessons/s11_subagents.md
+      - lessons/s13_evals.md
+  - "Appendix: production":
+      - lessons/s12_guards.md
+      - lessons/s14_tracing.md
+      - lessons/s15_service.md
+  - Reference:
+      - docs/command-line.md
+      - docs/models.md
+      - docs/instruction-files.md
+      - docs/templates.md
+      - docs/api.md
+      - docs/recipes.md
+      - docs/operating.md
+      - docs/figures.md
+      - source/index.md
+      - docs/contributing.md
+  - 简体中文: lessons/zh/index.md
+
+plugins:
+  search:
+    # An option's dashes are a word, and a file keeps its extension.
+    # Each Chinese character is a word.
+    separator: '[\s_,:!=@\[\]()"`/]+|(?<=\w)-|(?<=--)\b|\.(?!\d|(?:md|py|toml|txt|jsonl?|env)\b)|(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])'
+
+theme:
+  font: false # The theme's own fonts come from another host.
+  # With the contents in the menu, a line of 100 characters fits a window of 1280 px.
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: { icon: lucide/sun, name: Switch to dark mode }
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: { icon: lucide/moon, name: Switch to light mode }
+
+markdown_extensions:
+  attr_list: {}
+  toc: { permalink: true }
+  pymdownx.highlight: { pygments_lang_class: true }
+  pymdownx.superfences: {}
