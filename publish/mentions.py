@@ -77,7 +77,8 @@ def _unique_names() -> Targets:
         if name.endswith(".py"):  # A bare SKILL.md is anyone's.
             found += [(each, url(page_of(name))) for each in ends]
     for name in MODULES:
-        found.append((".".join(name.split("/")[1:]).removesuffix(".py"), url(page_of(name))))
+        module = name.removeprefix("agents/").removesuffix(".py").removesuffix("/__init__")
+        found += [(module.replace("/", "."), url(page_of(name)))] if "/" in module else []
     taught = [part.name for script in course.lessons() for part in _ideas.parts(script)]
     known = {*taught, *promptsteps.__all__, *kit.__all__}
     for name in [*MODULES, "public/examples/recipes.py"]:

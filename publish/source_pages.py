@@ -37,7 +37,7 @@ def download_line(name: str, page: str) -> str:
     if "from promptsteps" not in text_of(name):
         return link
     return link + str(words(page)["needs"]).format(
-        course=relative(f"lessons/{chinese}index.md", page) + "#get-the-course",
+        course=relative(f"lessons/{chinese}index.md", page) + "#install",
         agent=relative(page_of("public/agent.py"), page),
     )
 

@@ -81,7 +81,7 @@ def test_the_prompt_follows_each_edit_and_says_what_changed(tab):
     expect(memory).to_contain_text(re.compile(r"x$|x# Teashop"))
     tab.fill("#agents", "")
     expect(memory).to_contain_text("samovar")
-    expect(tab.locator("#log")).to_have_text("Loaded CLAUDE.md")
+    expect(memory.locator("b")).to_have_text("CLAUDE.md")
     tab.get_by_label("write_file").uncheck()
     expect(tab.locator("ins")).to_have_text("Tools you can call: read_file, shell.")
     tab.get_by_label("read_file").uncheck()
@@ -96,14 +96,16 @@ def test_a_minute_later_the_clock_decides_what_a_cache_can_reuse(tab, tmp_path):
         return "".join(tab.locator("#prompt mark").all_text_contents())
 
     load(tab)
-    tab.get_by_label("clock inside").check()
+    tab.get_by_label("clock in the prompt").check()
     expect(tab.locator("#total")).to_contain_text("A cache could reuse")
     assert re.search(r"Current time: [^\n(]*\Z", reusable())
     tab.get_by_label("clock outside").check()
     expect(tab.locator("[data-source=note]")).to_contain_text("Current time")
     assert lasting(reusable()) == show_prompt("s05", tmp_path, {"AGENTS.md": RULES})
 
-    tab.get_by_label("clock inside").check()  # The page's own experiment: the clock goes last.
+    tab.get_by_label(
+        "clock in the prompt"
+    ).check()  # The page's own experiment: the clock goes last.
     clock, hint = "            self._runtime_context(),\n", "            self._tool_hint(),\n"
     run_class(tab, CLASS.replace(clock, "").replace(hint, hint + clock))
     expect(tab.locator(".part").last).to_have_attribute("data-source", "_runtime_context")
@@ -118,10 +120,14 @@ def test_the_class_can_be_edited_broken_and_reset(tab):
     run_class(tab, CLASS.replace("IDENTITY,", "IDENTITY, self._files(),") + fifth)
     expect(tab.locator("[data-source=_files] .text")).to_have_text("2")
 
+    for keys in ["Control+End", "ArrowLeft", "Enter"]:
+        tab.locator("#draft").press(keys)
+    expect(tab.locator("#draft")).to_have_value(re.compile(r"\)\n {8}\n$"))
+
     line = CLASS.splitlines().index(HINT) + 1
     for mistake, error in [("nmes", "NameError"), ("1 +* 2", "SyntaxError")]:
         run_class(tab, CLASS.replace(HINT, f"        {mistake}"))
-        expect(tab.locator("#error")).to_contain_text(f"Line {line}: {mistake}\n{error}")
+        expect(tab.locator("#error")).to_contain_text(f"line {line}: {mistake}\n{error}")
         expect(tab.locator("#error")).to_be_in_viewport()
         expect(tab.locator(".faulty")).to_have_text(str(line))
     assert fits_the_screen(tab)

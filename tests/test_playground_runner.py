@@ -48,24 +48,30 @@ def test_a_part_keeps_its_source_whatever_it_holds(ask, identity):
 
 
 @given(texts, texts, texts, texts)
-def test_an_edit_is_marked_in_whole_lines_and_all_else_is_unchanged(head, old, new, tail):
+def test_an_edit_is_marked_in_whole_lines_and_the_rest_is_old(head, old, new, tail):
     old, new = head + old + tail, head + new + tail
     result = runner.after_edit([("x", old)], [("x", new)])
     start, marked, end = result["parts"][0]["pieces"]
     assert start + marked + end == new
-    assert old.startswith(start) and old[len(start) :].endswith(end)
-    assert old.removeprefix(start).removesuffix(end).strip("\n") == result["removed"]
-    if old == new:
-        assert marked == ""
-    else:
-        assert start[-1:] in "\n"
-        assert end[:1] in "\n" or (start + marked)[-1:] in "\n"
+    assert f"{old}\n".startswith(start) and f"\n{old}".endswith(end)
+    assert not marked or (start[-1:] in "\n" and end[:1] in "\n" and old != new)
+    came = set(new.split()) - set(old.split())
+    assert came <= set(result["added"].split()) <= set(marked.split())
+    assert set(old.split()) - set(new.split()) <= set(result["removed"].split())
 
 
-def test_a_new_last_line_removes_nothing(ask):
-    result = ask(agents=STATE["agents"] + "- Always answer in French.")
-    assert (result["added"], result["removed"]) == ("- Always answer in French.", "")
-    assert result["change"] == sum(part["change"] for part in result["parts"] if part["source"]) > 0
+@pytest.mark.parametrize(
+    ("edits", "added", "removed"),
+    [
+        ({"agents": STATE["agents"] + "- In French."}, "- In French.", ""),
+        ({"code": STATE["code"].replace("_tool_hint(),", "_tool_hint(), 'Fifth.',")}, "Fifth.", ""),
+        ({"tools": []}, "", "Tools you can call: read_file, write_file, shell."),
+    ],
+)
+def test_only_the_lines_that_changed_are_listed(ask, edits, added, removed):
+    result = ask(**edits)
+    assert (result["added"], result["removed"]) == (added, removed)
+    assert result["change"] == result["tokens"] - ask()["tokens"] != 0
 
 
 @pytest.mark.parametrize(
@@ -83,13 +89,10 @@ def test_a_mistake_is_named_and_the_next_run_works(ask, edits, error):
     assert len(sources(ask())) == 4
 
 
-def test_what_the_class_prints_is_shown(ask):
-    assert (
-        "4 parts"
-        in ask(code=STATE["code"].replace(RETURN, f"print(len(sections), 'parts'); {RETURN}"))[
-            "log"
-        ]
-    )
+@pytest.mark.parametrize("then", [RETURN, "1 / 0"])
+def test_what_the_class_prints_is_shown_even_if_it_fails(ask, then):
+    code = STATE["code"].replace(RETURN, f"print(len(sections), 'parts'); {then}")
+    assert "4 parts" in ask(code=code)["log"]
 
 
 def test_a_prompt_with_no_clock_needs_no_note(ask):

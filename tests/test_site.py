@@ -94,7 +94,7 @@ def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
 @pytest.mark.parametrize(
     ("lesson", "mention", "line"),
     [
-        ("s03_system_prompt", "ContextBuilder", "class ContextBuilder:"),
+        ("playground", "ContextBuilder", "class ContextBuilder:"),
         ("s10_budget", "Budget", "class Budget("),
         ("s12_guards", "RepeatStop", "class RepeatStop("),
         ("s12_guards", "TextChecks", "class TextChecks("),
@@ -102,7 +102,7 @@ def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
     ],
 )
 def test_a_name_leads_to_its_definition(tab, lesson, mention, line):
-    tab.goto("lessons/playground/" if lesson.startswith("s03") else f"lessons/{lesson}/")
+    tab.goto(f"lessons/{lesson}/")
     tab.get_by_role("link", name=mention, exact=True).first.click()
     expect(tab.locator(":target")).to_contain_text(line)
     expect(tab.locator(":target")).to_be_in_viewport()
@@ -202,7 +202,7 @@ def test_the_script_downloads_and_says_what_it_needs(tab, path):
     script = download(tab, tab.locator("a[download]"))
     assert script.suggested_filename == "s03_system_prompt.py"
     assert script.path().read_bytes() == course.find_lesson("s03").read_bytes()
-    expect(tab.locator(".byline a[href$='#get-the-course']")).to_be_visible()
+    expect(tab.locator(".byline a[href$='#install']")).to_be_visible()
     tab.locator(".byline").get_by_role("link", name="agent.py").click()
     alone = download(tab, tab.locator("a[download]"))
     assert alone.path().read_bytes() == (ROOT / "public/agent.py").read_bytes()
@@ -281,6 +281,7 @@ def test_the_chinese_pages_have_chinese_controls(tab):
         expect(tab.get_by_title(title).first).to_be_attached()
     expect(tab.get_by_placeholder("搜索")).to_be_visible()
     assert "/site/lessons/zh/s02" in first_three(tab, "注册表")
+    assert "/site/lessons/zh/s03" in first_three(tab, "AGENTS.md")
     expect(tab.get_by_text(re.compile(r"^\d+ 个结果$"))).to_be_visible()
 
 
@@ -311,6 +312,7 @@ def test_search_finds_the_lesson_that_teaches_a_name(tab):
         assert f"/site/lessons/{lesson}" in found, words
         assert "/source/" not in found, words
     assert "/docs/models/" in first_three(tab, ".env")
+    assert "/lessons/#install" in first_three(tab, "install")
 
 
 def test_search_finds_every_option_api_name_and_script(tab):

@@ -1,6 +1,7 @@
 """Put the playground together: Pyodide, the Python that it runs, and the page's HTML."""
 
 import ast
+import io
 import re
 import shutil
 import subprocess
@@ -60,9 +61,9 @@ def defaults() -> runner.State:
 
 
 def fragment(page: str) -> str:
-    state = defaults()
+    state, log = defaults(), io.StringIO()
     with tempfile.TemporaryDirectory() as folder:
-        parts, log = runner.build(state, datetime.now(), f"{folder}/tea-shop")
+        parts = runner.build(state, datetime.now(), f"{folder}/tea-shop", log)
     # The visitor's clock and folder aren't known yet, and the builder's are nobody's business.
     parts = [
         (source, re.sub(": .*", ": …", text) if source == "_runtime_context" else text)
@@ -70,7 +71,7 @@ def fragment(page: str) -> str:
     ]
     data = {
         "defaults": state,
-        "preview": runner.after_edit(parts, parts) | {"log": log},
+        "preview": runner.after_edit(parts, parts) | {"log": log.getvalue()},
         "bytes": sum((TARGET / name).stat().st_size for name in LOADED_BY_FETCH),
         "words": words(page)["playground"],
     }

@@ -54,11 +54,11 @@ function numberLines(faulty) {
   $("numbers").replaceChildren(...lines.map((_, n) => element("span", n + 1 === faulty ? "faulty" : "", n + 1)));
 }
 
-function showPart({ source, pieces: [start, marked, end], tokens, change }) {
+function showPart({ source, pieces: [start, marked, end], tokens, change }, sources) {
   const text = element("div", "text", start, marked && element("mark", "", marked), end);
   text.classList.toggle("separator", /^[\n-]+$/.test(text.textContent) && !source);
   if (!source) return text;
-  const name = words.sources[source] ?? source;
+  const name = sources[source] ?? source;
   const size = say("tokens", { tokens }) + (change ? ` (${signed(change)})` : "");
   const part = element("div", "part", element("div", "label", element("b", "", name), size), text);
   part.dataset.source = source;
@@ -67,7 +67,8 @@ function showPart({ source, pieces: [start, marked, end], tokens, change }) {
 
 function showPrompt({ parts, tokens, change, reused, added, removed, log }) {
   const cached = reused !== undefined;
-  $("prompt").replaceChildren(...parts.map(showPart));
+  const sources = { _load_workspace_memory: log.match(/^Loaded (\w+\.md)/m)?.[1], ...words.sources };
+  $("prompt").replaceChildren(...parts.map((part) => showPart(part, sources)));
   $("prompt").className = cached ? "cached" : "";
   $("total").textContent = cached
     ? say("reused", { reused, tokens })
@@ -87,7 +88,9 @@ function showResult(request, result) {
   $("error").textContent = (line ? say("line", { line, code }) : "") + message;
   $("result").classList.toggle("stale", message !== "");
   numberLines(request.state.code === state.draft && line);
-  if (!message) {
+  if (message) {
+    $("log").textContent = result.log ?? "";
+  } else {
     working = request.state;
     showPrompt(result);
   }
@@ -140,7 +143,11 @@ $("draft").oninput = () => {
   numberLines();
 };
 $("draft").onkeydown = (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("run").click();
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  if (event.ctrlKey || event.metaKey) return $("run").click();
+  const line = $("draft").value.slice(0, $("draft").selectionStart).split("\n").at(-1);
+  document.execCommand("insertText", false, `\n${line.match(/^ */)}`); // The one way that keeps Undo.
 };
 $("run").onclick = () => edit({ code: state.draft });
 $("reset-class").onclick = () => reset("code", "draft");

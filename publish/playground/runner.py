@@ -6,6 +6,7 @@ import logging
 import shutil
 import sys
 import traceback
+from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from datetime import datetime, timedelta, tzinfo
 from itertools import takewhile
@@ -14,7 +15,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any, TypedDict
 
 from promptsteps import files
-from promptsteps.prompt.sections import estimate_tokens
+from promptsteps.prompt.sections import SEPARATOR, estimate_tokens
 
 FILE = "<ContextBuilder>"
 MAX_PROMPT_CHARS = 2_000_000  # More would freeze the page that has to show it.
@@ -34,24 +35,24 @@ class State(TypedDict):
 def answer(request: str, folder: str) -> str:
     """Reply to the page. Its `view` is "now", or where the clock is a minute later."""
     asked = json.loads(request)
-    state, view, now = asked["state"], asked["view"], datetime.now()
+    state, view, now, log = asked["state"], asked["view"], datetime.now(), io.StringIO()
     try:
-        parts, log = build(state, now, folder)
+        parts = build(state, now, folder, log)
         if view == "now":
             before = parts
             with suppress(Exception):  # Built again, so that a new minute isn't taken for an edit.
-                before = build(asked["before"], now, folder)[0]
+                before = build(asked["before"], now, folder, io.StringIO())
             result = after_edit(before, parts)
         else:
-            later = build(state, now + timedelta(minutes=1), folder)[0]
+            later = build(state, now + timedelta(minutes=1), folder, io.StringIO())
             result = a_minute_later(parts, later, outside=view == "outside")
     except BaseException as error:  # Even `exit()` is only a mistake in the visitor's class.
-        return json.dumps(_failure(error))
-    return json.dumps(result | {"log": log[-MAX_MESSAGE_CHARS:]})
+        result = _failure(error)
+    return json.dumps(result | {"log": log.getvalue()[-MAX_MESSAGE_CHARS:]})
 
 
-def build(state: State, now: datetime, folder: str) -> tuple[Parts, str]:
-    """Return the prompt at this moment, and what was logged and printed. `folder` must be new."""
+def build(state: State, now: datetime, folder: str, log: io.StringIO) -> Parts:
+    """Return the prompt at this moment. The files go in `folder`, which must be new."""
 
     class Clock(datetime):
         @classmethod
@@ -71,7 +72,6 @@ def build(state: State, now: datetime, folder: str) -> tuple[Parts, str]:
         if ours and event == "return" and isinstance(value, str):
             returned.append((code.co_name, value))
 
-    log = io.StringIO()
     logging.basicConfig(stream=log, level=logging.INFO, format="%(message)s", force=True)
     workspace = Path(folder)
     workspace.mkdir(parents=True)
@@ -93,7 +93,7 @@ def build(state: State, now: datetime, folder: str) -> tuple[Parts, str]:
     if len(prompt) > MAX_PROMPT_CHARS:
         raise ValueError(f"the prompt is over {MAX_PROMPT_CHARS:,} characters")
     sources = [each for each in returned if each[0] != "build_system_prompt"]
-    return split(prompt, [("IDENTITY", str(scope["IDENTITY"])), *sources]), log.getvalue()
+    return split(prompt, [("IDENTITY", str(scope["IDENTITY"])), *sources])
 
 
 def split(prompt: str, sources: Parts) -> Parts:
@@ -109,22 +109,26 @@ def split(prompt: str, sources: Parts) -> Parts:
 
 
 def after_edit(before: Parts, parts: Parts) -> dict[str, Any]:
-    """Mark the whole lines that differ, and give those that they replaced."""
-    old, new = _join(before), _join(parts)
-    start = new.rfind("\n", 0, _shared(old, new)) + 1 if old != new else len(new)
-    tail = new[len(new) - _shared(old[start:][::-1], new[start:][::-1]) :]
-    if not all(text.removesuffix(tail)[-1:] in "\n" for text in (old, new)):
-        tail = tail[tail.index("\n") :] if "\n" in tail else ""
-    added, removed = (text[start : len(text) - len(tail)] for text in (new, old))
-    result = _marked(parts, start, start + len(added))
+    """Mark from the first line that differs to the last, and list the lines that came and went."""
+    old, new = _join(before).split("\n"), _join(parts).split("\n")
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    gone, came = old[head : len(old) - tail], new[head : len(new) - tail]
+    start = sum(len(line) + 1 for line in new[:head])
+    result = _marked(parts, start, start + len("\n".join(came)))
     earlier = dict(before)
     for part, (source, _) in zip(result["parts"], parts, strict=True):
         part["change"] = part["tokens"] - estimate_tokens(earlier.get(source, ""))
     return result | {
         "change": _tokens(parts) - _tokens(before),
-        "added": added[:MAX_MESSAGE_CHARS].strip("\n"),
-        "removed": removed[:MAX_MESSAGE_CHARS].strip("\n"),
+        "added": _only_in(came, gone),
+        "removed": _only_in(gone, came),
     }
+
+
+def _only_in(lines: list[str], others: list[str]) -> str:
+    no_news = {*others, *SEPARATOR.split("\n")}
+    return "\n".join(line for line in lines if line not in no_news)[:MAX_MESSAGE_CHARS]
 
 
 def a_minute_later(first: Parts, later: Parts, outside: bool) -> dict[str, Any]:
@@ -174,6 +178,6 @@ def _tokens(parts: Parts) -> int:
     return sum(estimate_tokens(text) for _, text in parts)
 
 
-def _shared(one: str, other: str) -> int:
+def _shared(one: Sequence[str], other: Sequence[str]) -> int:
     same = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
     return sum(1 for _ in same)
