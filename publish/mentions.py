@@ -18,6 +18,7 @@ OPTION = re.compile(r"(?<![\w-])(--?[a-zA-Z][\w-]*)")
 MODULE = re.compile(r"\b(promptsteps(?:\.\w+)+)")
 # The package defines these, but a page that has them alone means a command, a method or a block.
 OTHER_MEANINGS = {"explain", "run", "tool_result"}
+MAY_WRAP = "article code:not(pre *), .language-sh code, .language-console code"
 Targets = dict[str, str]  # A mention, and the URL that it leads to.
 
 
@@ -34,9 +35,7 @@ def link_pages(pages: list[str]) -> None:
             name = code.text.partition("(")[0].removeprefix("@").removeprefix("kit.")
             if name in targets and code.text not in OTHER_MEANINGS:
                 code.wrap(soup.new_tag("a", href=relative(targets[name], url(page))))
-        for code in soup.select(
-            "article code:not(pre *), :is(.language-sh, .language-console) code"
-        ):
+        for code in soup.select(MAY_WRAP):
             # In a command, a short option is as likely to be grep's or curl's.
             ours = {o: to for o, to in options.items() if o.startswith("--") or o == code.text}
             _link_words(soup, code, OPTION, {} if in_manual else ours, page)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import ROOT
-from playground import assemble, runner
+from playground import assemble, marks, runner
 
 STATE = assemble.defaults()
 RETURN = r'return "\n\n---\n\n".join(section for section in sections if section)'
@@ -50,7 +50,7 @@ def test_a_part_keeps_its_source_whatever_it_holds(ask, identity):
 @given(texts, texts, texts, texts)
 def test_an_edit_is_marked_in_whole_lines_and_the_rest_is_old(head, old, new, tail):
     old, new = head + old + tail, head + new + tail
-    result = runner.after_edit([("x", old)], [("x", new)])
+    result = marks.after_edit([("x", old)], [("x", new)])
     start, marked, end = result["parts"][0]["pieces"]
     assert start + marked + end == new
     assert f"{old}\n".startswith(start) and f"\n{old}".endswith(end)

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import zipfile
 from datetime import datetime
@@ -15,7 +14,7 @@ from pathlib import Path
 from jinja2 import StrictUndefined, Template
 
 from places import PAGES, ROOT, relative, words
-from playground import runner
+from playground import marks, runner
 from promptsteps import course
 from promptsteps.course import _ideas
 
@@ -32,15 +31,15 @@ def write() -> None:
     for name in ["page.css", "page.js", "python.js", "worker.js"]:
         shutil.copy(HERE / name, TARGET)
     with zipfile.ZipFile(TARGET / "runner.zip", "w") as archive:
-        archive.write(HERE / "runner.py", "runner.py")
+        for name in ["runner.py", "marks.py"]:
+            archive.write(HERE / name, f"playground/{name}")
         for name in MODULES:
             archive.write(ROOT / "agents" / name, name)
     npm = shutil.which("npm") or sys.exit("The build fetches Pyodide with npm. Install Node.js.")
     with tempfile.TemporaryDirectory() as folder:
         command = [npm, "pack", PYODIDE, "--prefer-offline", "--loglevel=error"]
         packed = subprocess.check_output(command, cwd=folder, text=True).strip()
-        with tarfile.open(Path(folder, packed)) as package:
-            package.extractall(folder, filter="data")
+        shutil.unpack_archive(Path(folder, packed), folder)
         for name in LOADED_BY_IMPORT + LOADED_BY_FETCH:
             shutil.copy(Path(folder, "package", name), TARGET)
 
@@ -71,7 +70,7 @@ def fragment(page: str) -> str:
     ]
     data = {
         "defaults": state,
-        "preview": runner.after_edit(parts, parts) | {"log": log.getvalue()},
+        "preview": marks.after_edit(parts, parts) | {"log": log.getvalue()},
         "bytes": sum((TARGET / name).stat().st_size for name in LOADED_BY_FETCH),
         "words": words(page)["playground"],
     }

@@ -27,7 +27,9 @@ function saved() {
 
 function save() {
   // Only what differs, so that a new version of the course reaches the other fields.
-  const edited = Object.entries(state).filter(([name, value]) => `${value}` !== `${ORIGINAL[name]}`);
+  const edited = Object.entries(state).filter(
+    ([name, value]) => `${value}` !== `${ORIGINAL[name]}`,
+  );
   try {
     localStorage.setItem(STORAGE_KEY, JSON.stringify(Object.fromEntries(edited)));
     $("unsaved").hidden = true;
@@ -51,7 +53,9 @@ function showFields() {
 function numberLines(faulty) {
   const lines = $("draft").value.split("\n");
   $("draft").rows = lines.length;
-  $("numbers").replaceChildren(...lines.map((_, n) => element("span", n + 1 === faulty ? "faulty" : "", n + 1)));
+  $("numbers").replaceChildren(
+    ...lines.map((_, n) => element("span", n + 1 === faulty ? "faulty" : "", n + 1)),
+  );
 }
 
 function showPart({ source, pieces: [start, marked, end], tokens, change }, sources) {
@@ -67,7 +71,10 @@ function showPart({ source, pieces: [start, marked, end], tokens, change }, sour
 
 function showPrompt({ parts, tokens, change, reused, added, removed, log }) {
   const cached = reused !== undefined;
-  const sources = { _load_workspace_memory: log.match(/^Loaded (\w+\.md)/m)?.[1], ...words.sources };
+  const sources = {
+    _load_workspace_memory: log.match(/^Loaded (\w+\.md)/m)?.[1],
+    ...words.sources,
+  };
   $("prompt").replaceChildren(...parts.map((part) => showPart(part, sources)));
   $("prompt").className = cached ? "cached" : "";
   $("total").textContent = cached
@@ -108,7 +115,8 @@ const ask = startPython({
   onFailed: () => showStatus("failed"),
   onResult: showResult,
 });
-const refresh = () => ask({ state, before, view: document.querySelector("[name=view]:checked").value });
+const refresh = () =>
+  ask({ state, before, view: document.querySelector("[name=view]:checked").value });
 
 function edit(changes, field) {
   if (!field || field !== lastEdit.field || Date.now() - lastEdit.time > PAUSE_MS) before = working;
@@ -135,7 +143,8 @@ function openTab(chosen) {
 for (const name of ["agents", "claude", "identity"]) {
   $(name).oninput = () => edit({ [name]: $(name).value }, name);
 }
-$("tools").onchange = () => edit({ tools: ticks.filter((tick) => tick.checked).map((tick) => tick.value) });
+$("tools").onchange = () =>
+  edit({ tools: ticks.filter((tick) => tick.checked).map((tick) => tick.value) });
 $("view").onchange = refresh;
 $("draft").oninput = () => {
   state = { ...state, draft: $("draft").value };

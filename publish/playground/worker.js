@@ -20,7 +20,7 @@ function fail() {
 try {
   const python = await loadPyodide();
   python.unpackArchive(await (await fetch("runner.zip")).arrayBuffer(), "zip");
-  const runner = python.pyimport("runner");
+  const runner = python.pyimport("playground.runner");
   self.fetch = plainFetch;
   onmessage = ({ data }) => {
     const result = runner.answer(JSON.stringify(data), "/home/you/tea-shop"); // A folder in memory.
