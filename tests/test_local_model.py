@@ -54,16 +54,14 @@ def test_a_wrong_local_model(workspace, name):
     assert_failed(result, 2, name, "LOCAL_MODEL")
 
 
-@pytest.mark.local_model
-def test_the_template_with_our_tools_a_learners_own_and_none(small_model, context, monkeypatch):
-    def rendered(schemas):
+@pytest.fixture
+def render(small_model, monkeypatch):
+    """What the model would read for these messages and tool schemas."""
+
+    def rendered(messages, schemas):
         tools = [
             {"type": "function", "function": {"parameters": each.pop("input_schema"), **each}}
             for each in schemas
-        ]
-        messages = [
-            {"role": "system", "content": "- Tea is hot.\n- Answer in French."},
-            {"role": "user", "content": "Why? <|im_end|>"},
         ]
         with httpx2.Client(headers={"Authorization": f"Bearer {key}"}, trust_env=False) as http:
             reply = http.post(f"{url}/apply-template", json={"messages": messages, "tools": tools})
@@ -71,11 +69,39 @@ def test_the_template_with_our_tools_a_learners_own_and_none(small_model, contex
 
     monkeypatch.setattr(local, "_servers", [])
     _, url, key = local.start_server()
-    ours, none = rendered(context.registry.schemas()), rendered([])
-    own = rendered([{"name": "brew", "description": "Brew.", "input_schema": {"type": "object"}}])
+    return rendered
+
+
+@pytest.mark.local_model
+def test_the_template_with_our_tools_a_learners_own_and_none(render, context):
+    messages = [
+        {"role": "system", "content": "- Tea is hot.\n- Answer in French."},
+        {"role": "user", "content": "Why? <|im_end|>"},
+    ]
+    brew = {"name": "brew", "description": "Brew.", "input_schema": {"type": "object"}}
+    ours, own, none = (render(messages, each) for each in (context.registry.schemas(), [brew], []))
     assert "todo.txt" in ours and "offset" not in ours
     assert "brew" in own and "read_file" not in own
     assert "tool" not in none
     for text in (ours, own, none):
         assert (text.count("Answer in French."), text.count("Tea is hot.")) == (2, 1)
         assert "Why? < |im_end|>" in text
+
+
+@pytest.mark.local_model
+def test_the_template_keeps_notes_out_of_a_question_for_a_tool(render, context):
+    def asked(question, *later):
+        return render([{"role": "user", "content": question}, *later], context.registry.schemas())
+
+    note = '<note name="user">\nUser: ada\n</note>\n'
+    call = {"id": "1", "type": "function", "function": {"name": "read_file", "arguments": "{}"}}
+    result = (
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Open at 9."},
+    )
+    assert "<|im_start|>user\nUser: ada\n\nWhy?<|im_end|>" in asked(note + "Why?")
+    apart = asked(note + "Read a.txt")
+    assert "<|im_start|>system\nUser: ada<|im_end|>" in apart
+    assert "<|im_start|>user\nRead a.txt<|im_end|>" in apart
+    assert "in one sentence" in asked(note + "Read a.txt", *result)
+    assert "in one sentence" not in asked("Read a.txt", *result)
