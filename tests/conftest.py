@@ -2,6 +2,7 @@ import io
 import logging
 import os
 import runpy
+import signal
 import sys
 from subprocess import CompletedProcess
 
@@ -24,6 +25,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A shell script's background job ignores Ctrl-C, and so would every lesson that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)
