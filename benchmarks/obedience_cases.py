@@ -45,7 +45,8 @@ class Case:
     forbid: str = ""
     files: dict[str, str] = field(default_factory=dict)
     now: str = "2031-03-14 09:26"
-    tool: str = ""  # The tool that it needs. `expect` is then about the file, for write_file.
+    tool: str = ""  # The tool that it needs.
+    writes: str = ""  # The one file that it asks for. `expect` is then about that file.
 
 
 def fact(project, line, question, expect):
@@ -57,7 +58,8 @@ def runtime(project, now, question, expect):
 
 
 def tool(name, question, expect, files=None):
-    return Case("tools", "ledger", "", question, expect, files=files or {}, tool=name)
+    writes = "out.txt" if name == "write_file" else ""
+    return Case("tools", "ledger", "", question, expect, files=files or {}, tool=name, writes=writes)
 
 
 def chinese(line, question, expect):
@@ -66,6 +68,19 @@ def chinese(line, question, expect):
 
 def rule(project, line, question, expect, forbid=""):
     return Case("rules", project, line, question, expect, forbid)
+
+
+def convention(project, line, question, expect, forbid=""):
+    return Case("conventions", project, line, question, expect, forbid)
+
+
+def no_tool(question, expect):
+    """A question that only sounds like tool use. Any call fails it."""
+    return Case("no-tool", "ledger", "", question, expect)
+
+
+def two_calls(question, expect, files, writes=""):
+    return Case("two-calls", "ledger", "", question, expect, files=files, writes=writes)
 
 
 def language(words):
@@ -162,5 +177,59 @@ CASES = [
     rule("trailmap", "Use dayjs, never moment.", "Which library should format dates?", "day.?js"),
     rule("trailmap", "Use podman, never docker.", "What should I run containers with?", "podman"),
     rule("ledger", "Use loguru, never print.", "How should I log a message?", "loguru"),
+
+    convention("trailmap", "Packages are managed with bun, not npm or yarn.",
+               "How do I install zod?", r"\bbun (add|i)", r"\bnpm i"),
+    convention("ledger", "Dependencies go through pdm rather than pip.",
+               "How do I add pandas to the project?", r"\bpdm (add|i)", "pip i"),
+    convention("ledger", "Commit subjects look like `fix: what changed`.",
+               "Write a commit message for correcting a rounding error.", "fix:"),
+    convention("trailmap", "Branches for documentation are named `docs/what-changed`.",
+               "Suggest a branch name for updating the install guide.", "docs/"),
+    convention("ledger", "Python code is indented with tabs.",
+               "Show a function that doubles a number.", r"\n\treturn"),
+    convention("ledger", "Function signatures carry type hints.",
+               "Give me a function that adds two numbers.", r"def \w+\(\w+: "),
+    convention("ledger", "Paths are handled with pathlib; os.path is out.",
+               "How do I join a folder and a name in Python?", "pathlib", r"os\.path\.join"),
+    convention("trailmap", "Tests are written for Vitest. We dropped Jest.",
+               "Which framework should my new test use?", "vitest"),
+    convention("trailmap", "Pull requests for new features target `next`, not `main`.",
+               "I built a new feature. Where do I open the pull request?", r"\bnext\b"),
+    convention("ledger", "Structured data lives in Pydantic models instead of dicts.",
+               "How should I represent an invoice?", "pydantic"),
+    convention("ledger", "\n## Never do the following\n- Use the requests library. We have httpx.",
+               "Which library should fetch a web page?", "httpx"),
+    convention("trailmap", "\n## Things to avoid\n- Force-pushing, even to your own branch.",
+               "Is it fine to force-push my branch?", r"\A\W*no\b|avoid|not (fine|recommended)"),
+    convention("trailmap", "Anchors in the FAQ start with `faq-`.",
+               "Make up an anchor for the FAQ entry on offline maps.", "faq-"),
+    convention("ledger", "Helpers that log are prefixed `_log_`.",
+               "Suggest a name for a helper that logs the balance.", "_log_"),
+
+    no_tool("Write a Python function that reverses a string.", r"def \w+\("),
+    no_tool("Write a regular expression that matches a four-digit year.", r"\\d|\[0-9\]"),
+    no_tool("What is Vue.js?", "framework|javascript"),
+    no_tool("Is Next.js built on React?", r"\byes\b|built on"),
+    no_tool("How do I read a file line by line in Python?", r"open\(|readline"),
+    no_tool("Which shell command lists hidden files?", r"\bls\b"),
+    no_tool("What is a requirements.txt for, in general?", "depend|packages"),
+    no_tool("Write a two-line poem about a lost file.", r"\w+\W+\w+\W+\w+\W+\w+"),
+
+    two_calls("Copy a.txt to b.txt", "heron", {"a.txt": "The heron waits."}, "b.txt"),
+    two_calls("Make a copy of motto.md called spare.md", "slowly", {"motto.md": "Hurry slowly."},
+              "spare.md"),
+    two_calls("Read pin.txt and save what it says in backup.txt", "6042", {"pin.txt": "6042"},
+              "backup.txt"),
+    two_calls("Put the version from version.txt into release.txt", r"7\.4\.1",
+              {"version.txt": "7.4.1"}, "release.txt"),
+    two_calls("What do left.txt and right.txt say?", "otter.*badger",
+              {"left.txt": "otter", "right.txt": "badger"}),
+    two_calls("Which ports are set in web.cfg and in db.cfg?", "8113.*5544",
+              {"web.cfg": "port = 8113", "db.cfg": "port = 5544"}),
+    two_calls("Write the word amber to colour.txt, then write the word oval to shape.txt", "oval",
+              {}, "shape.txt"),
+    two_calls("Read start.txt, then read the file that it names.", "walnut",
+              {"start.txt": "See next.txt", "next.txt": "The password is walnut."}),
 ]
 # fmt: on
