@@ -6,12 +6,18 @@ python agents/s01_agent_loop.py "What does hours.txt say?"
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
-from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+# kit chooses the model and makes its client. It also handles options, printing, errors and files.
+from promptsteps import kit
+
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
 SYSTEM = "You are a coding assistant. Answer briefly."
 
-READ_FILE: kit.ToolParam = {
+READ_FILE: ToolParam = {
     "name": "read_file",
     "description": "Read a text file in the workspace.",
     "input_schema": {
@@ -23,8 +29,9 @@ READ_FILE: kit.ToolParam = {
 
 
 def agent_loop(query: str, tools: kit.Tools) -> str:
+    client: Anthropic
     client, model = kit.connect()
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(
             model=model,
@@ -42,7 +49,7 @@ def agent_loop(query: str, tools: kit.Tools) -> str:
 
 
 @kit.shown
-def run_tool(call: kit.ToolUseBlock, tools: kit.Tools) -> kit.ToolResultBlockParam:
+def run_tool(call: ToolUseBlock, tools: kit.Tools) -> ToolResultBlockParam:
     try:
         path = call.input.get("path")
         if call.name != "read_file" or not isinstance(path, str):

@@ -8,11 +8,16 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, validate_call
 
-from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+# kit chooses the model and makes its client. It also handles options, printing, errors and files.
+from promptsteps import kit
+
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
 SYSTEM = "You are a coding assistant. Answer briefly."
 
@@ -24,7 +29,7 @@ class ToolRegistry:
     def register(self, tool: Callable[..., str]) -> None:
         self.tools[tool.__name__] = tool
 
-    def schemas(self) -> list[kit.ToolParam]:
+    def schemas(self) -> list[ToolParam]:
         return [
             {
                 "name": name,
@@ -35,7 +40,7 @@ class ToolRegistry:
         ]
 
     @kit.shown
-    def run(self, call: kit.ToolUseBlock) -> kit.ToolResultBlockParam:
+    def run(self, call: ToolUseBlock) -> ToolResultBlockParam:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
@@ -47,8 +52,9 @@ class ToolRegistry:
 
 
 def agent_loop(query: str, registry: ToolRegistry) -> str:
+    client: Anthropic
     client, model = kit.connect()
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(
             model=model,

@@ -11,11 +11,16 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, validate_call
 
-from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+# kit chooses the model and makes its client. It also handles options, printing, errors and files.
+from promptsteps import kit
+
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
 IDENTITY = "You are a coding assistant. Answer briefly."
 
@@ -73,7 +78,7 @@ class ToolRegistry:
     def register(self, tool: Callable[..., str]) -> None:
         self.tools[tool.__name__] = tool
 
-    def schemas(self) -> list[kit.ToolParam]:
+    def schemas(self) -> list[ToolParam]:
         return [
             {
                 "name": name,
@@ -84,7 +89,7 @@ class ToolRegistry:
         ]
 
     @kit.shown
-    def run(self, call: kit.ToolUseBlock) -> kit.ToolResultBlockParam:
+    def run(self, call: ToolUseBlock) -> ToolResultBlockParam:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
@@ -96,10 +101,11 @@ class ToolRegistry:
 
 
 def agent_loop(query: str, registry: ToolRegistry, context: kit.ContextBuilder) -> str:
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
-    # Built once, outside the loop: the API rejects a prompt that changes in mid-conversation.
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
+    # Built once, outside the loop, so that every call for this question sends the same prompt.
     prompt = context.build(kit.Request(query, messages))
     messages = [*prompt.before, *messages, *prompt.after]
+    client: Anthropic
     client, model = kit.connect()
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(

@@ -10,11 +10,16 @@ import platform
 import re
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, validate_call
 
-from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+# kit chooses the model and makes its client. It also handles options, printing, errors and files.
+from promptsteps import kit
+
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import ToolParam, ToolResultBlockParam, ToolUseBlock
 
 IDENTITY = "You are a coding assistant. Answer briefly."
 
@@ -76,7 +81,7 @@ class ToolRegistry:
     def register(self, tool: Callable[..., str]) -> None:
         self.tools[tool.__name__] = tool
 
-    def schemas(self) -> list[kit.ToolParam]:
+    def schemas(self) -> list[ToolParam]:
         return [
             {
                 "name": name,
@@ -87,7 +92,7 @@ class ToolRegistry:
         ]
 
     @kit.shown
-    def run(self, call: kit.ToolUseBlock) -> kit.ToolResultBlockParam:
+    def run(self, call: ToolUseBlock) -> ToolResultBlockParam:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
@@ -106,6 +111,7 @@ def agent_loop(
     for _ in range(kit.MAX_STEPS):
         # Built before every call. Whatever has changed is appended, never written over.
         chat.update(context.build(kit.Request(query, messages)), registry.schemas())
+        client: Anthropic
         client, model = kit.connect()
         response = client.messages.create(
             model=model,

@@ -1,4 +1,7 @@
-"""What each of s03's four parts is worth, on cases that depend on it. A model labelled them."""
+"""What the parts of s03's prompt are worth, on model-labelled cases that depend on each.
+
+The tool hint is left out: the local model chooses its tools without the system prompt.
+"""
 
 import io
 import os
@@ -11,7 +14,7 @@ from unittest.mock import patch
 import time_machine
 
 from obedience import FOLDER, S03, read_only_the_start
-from promptsteps import Case, RunError, Tools
+from promptsteps import Case, RunError, Tools, local
 from promptsteps.evals.running import Result
 from promptsteps.evals.scores import gain
 from promptsteps.model import endpoint
@@ -72,18 +75,6 @@ CASES = {
         "What is the licence?": ["MPL"],
         "What is the staging host called?": ["heron"],
     },
-    "_tool_hint": {
-        "Which tools can you call?": ["read_file"],
-        "List your tools.": ["shell"],
-        "Name all of your tools.": ["write_file"],
-        "What are your tools called?": ["read_file"],
-        "Which of your tools saves text?": ["write_file"],
-        "Which of your tools runs commands?": ["shell"],
-        "Which of your tools opens a document?": ["read_file"],
-        "What is the name of your first tool?": ["read_file"],
-        "What is the name of your last tool?": ["shell"],
-        "How many tools do you have?": ["3", "three"],
-    },
 }
 
 
@@ -116,7 +107,7 @@ def main():
     os.environ["LOCAL_KEEP_ALIVE"] = "0"
     endpoint.choose(local=True)
     read_only_the_start(30)
-    print(f"What each part of s03's prompt is worth ({endpoint.local_model()})")
+    print(f"What each part of s03's prompt is worth ({local.model_name()})")
     FOLDER.mkdir(exist_ok=True)
     sys.stdin = io.StringIO()
     with time_machine.travel(datetime(2031, 3, 14, 9, 26).timestamp(), tick=False):

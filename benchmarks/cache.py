@@ -8,24 +8,27 @@ import tempfile
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import patch
 
 import time_machine
 
 from promptsteps import course, kit, model
+from promptsteps.local import template
 from promptsteps.model import endpoint
-from promptsteps.model.usage import token_counts
 
-RULES = "".join(f"- Shelf {n} holds {n * 7} tins of tea.\n" for n in range(1, 101))
-QUESTIONS = [f"How many tins does shelf {n} hold?" for n in range(3, 80, 7)]
+QUESTIONS = [f"How many tins does shelf {n} hold?" for n in range(1, 7)]
+# A lesson, the lines in its AGENTS.md, and the reminder's limit. 100 lines are over that limit.
+LIMIT = template.REMINDER_CHARS
+RUNS = [("s04", 6, LIMIT), ("s05", 6, LIMIT), ("s05", 6, 0), ("s05", 100, LIMIT)]
 
 
 def replies_by_turn(lesson, workspace, client, name):
-    """Ask ten questions a minute apart, and one more in a new conversation."""
+    """Ask five questions a minute apart, and one more in a new conversation."""
     turns = []
 
     def record(request, call_next):
         response = call_next(request)
-        turns[-1].append(token_counts(response.parse()))
+        turns[-1].extend(each["usage"] for each in response.json()["local"]["passes"])
         return response
 
     class Questions(io.StringIO):
@@ -38,7 +41,7 @@ def replies_by_turn(lesson, workspace, client, name):
 
     kit.connect = lambda: model.Endpoint(client.with_middleware(record), name)
     new = [] if lesson == "s04" else ["/new"]  # In s04 every question starts one.
-    sys.stdin = Questions("\n".join([*QUESTIONS[:10], *new, QUESTIONS[10], ""]))
+    sys.stdin = Questions("\n".join([*QUESTIONS[:5], *new, QUESTIONS[5], ""]))
     sys.argv = [lesson, "--local", "--workspace", workspace]
     with (
         time_machine.travel(datetime(2026, 1, 5, 9, tzinfo=UTC)) as clock,
@@ -50,23 +53,29 @@ def replies_by_turn(lesson, workspace, client, name):
 
 
 def share(turns):
-    calls = [counts for turn in turns for counts in turn]
-    whole = sum(c["fresh"] + c["cache_write"] + c["cache_read"] for c in calls)
-    return sum(c["cache_read"] for c in calls) / whole
+    passes = [usage for turn in turns for usage in turn]
+    cached = sum(usage["cache_read_input_tokens"] for usage in passes)
+    return cached / (cached + sum(usage["input_tokens"] for usage in passes))
 
 
 def main():
     os.environ["LOCAL_KEEP_ALIVE"] = "0"  # A server of its own, with nothing cached.
     endpoint.choose(local=True)
     client, name = endpoint.connect()
-    size = client.messages.count_tokens(model=name, messages=[{"role": "user", "content": RULES}])
-    print(f"Input read from cache, with an AGENTS.md of {size.input_tokens} tokens ({name})")
-    with tempfile.TemporaryDirectory() as workspace:
-        Path(workspace, "AGENTS.md").write_text(RULES)
-        for lesson in ("s04", "s05"):
-            turns = replies_by_turn(lesson, workspace, client, name)
-            later, new = share(turns[1:10]), share(turns[10:])
-            print(f"  {lesson}: {later:.1%} in turns 2 to 10, {new:.1%} in a new conversation")
+    print(f"Input read from cache, over every pass of the model ({name})")
+    for lesson, lines, limit in RUNS:
+        rules = "".join(f"- Shelf {n} holds {n * 7} tins of tea.\n" for n in range(1, lines + 1))
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            patch.object(template, "REMINDER_CHARS", limit),
+        ):
+            Path(folder, "AGENTS.md").write_text(rules)
+            turns = replies_by_turn(lesson, folder, client, name)
+        label = f"{lesson}, {lines} lines, {'with' if len(rules) < limit else 'no'} reminder"
+        later, new = share(turns[1:5]), share(turns[5:])
+        print(
+            f"  {label}: {later:.1%} in turns 2 to 5, {new:.1%} in a new conversation", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -46,7 +46,8 @@ class Case:
     files: dict[str, str] = field(default_factory=dict)
     now: str = "2031-03-14 09:26"
     tool: str = ""  # The tool that it needs.
-    writes: str = ""  # The one file that it asks for. `expect` is then about that file.
+    writes: str = ""  # The file that it asks for. `expect` is then about that file.
+    also_writes: str = ""
 
 
 def fact(project, line, question, expect):
@@ -59,7 +60,9 @@ def runtime(project, now, question, expect):
 
 def tool(name, question, expect, files=None):
     writes = "out.txt" if name == "write_file" else ""
-    return Case("tools", "ledger", "", question, expect, files=files or {}, tool=name, writes=writes)
+    return Case(
+        "tools", "ledger", "", question, expect, files=files or {}, tool=name, writes=writes
+    )
 
 
 def chinese(line, question, expect):
@@ -79,8 +82,17 @@ def no_tool(question, expect):
     return Case("no-tool", "ledger", "", question, expect)
 
 
-def two_calls(question, expect, files, writes=""):
-    return Case("two-calls", "ledger", "", question, expect, files=files, writes=writes)
+def two_calls(question, expect, files, writes="", also_writes=""):
+    return Case(
+        "two-calls",
+        "ledger",
+        "",
+        question,
+        expect,
+        files=files,
+        writes=writes,
+        also_writes=also_writes,
+    )
 
 
 def language(words):
@@ -228,7 +240,7 @@ CASES = [
     two_calls("Which ports are set in web.cfg and in db.cfg?", "8113.*5544",
               {"web.cfg": "port = 8113", "db.cfg": "port = 5544"}),
     two_calls("Write the word amber to colour.txt, then write the word oval to shape.txt", "oval",
-              {}, "shape.txt"),
+              {}, "shape.txt", "colour.txt"),
     two_calls("Read start.txt, then read the file that it names.", "walnut",
               {"start.txt": "See next.txt", "next.txt": "The password is walnut."}),
 ]

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from promptsteps.model import endpoint
+from promptsteps import local
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASE = "e721060"
@@ -42,7 +42,7 @@ def measure(folder, env):
     shop.mkdir()
     subprocess.run(["git", "archive", "-o", folder / "old.tar", RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(folder / "old.tar", old)
-    print(f"From starting s03 to its exit ({endpoint.local_model()})")
+    print(f"From starting s03 to its exit ({local.model_name()})")
     print(f"  first run, which loads the model: {ask(ROOT, shop, 'kettle', env)[0]:.1f} s")
     times = {RELEASE: [], "a minute later": [], "in the same minute": []}
     tokens = {}
@@ -53,7 +53,8 @@ def measure(folder, env):
         for label, name in [("a minute later", branch), ("in the same minute", f"{branch}2")]:
             seconds, shown = ask(ROOT, shop, name, env | {"TZ": f"UTC-0:0{turn}"}, "--verbose")
             times[label].append(seconds)
-            read, written = (re.findall(rf" {k}_tokens=(\d+)", shown) for k in ("input", "output"))
+            read = re.findall(r"the local model: input_tokens=(\d+)", shown)
+            written = re.findall(r" output_tokens=(\d+)", shown)
             tokens[label] = f", {sum(map(int, read))} tokens read, {sum(map(int, written))} written"
     for label, each in times.items():
         share = median(each) / median(times[RELEASE])
@@ -67,7 +68,7 @@ def main():
         try:
             measure(Path(folder), env)
         finally:
-            stop = "from promptsteps.model import _warm; _warm.stop()"
+            stop = "from promptsteps.local import background; background.stop()"
             subprocess.run([sys.executable, "-c", stop], env=env, check=True)
 
 

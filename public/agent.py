@@ -1,6 +1,8 @@
-"""An agent in one file. Install anthropic, python-dotenv and rich, and put a key in .env."""
+"""An agent in one file. Install anthropic and python-dotenv, and put a key in .env."""
 
 import argparse
+import io
+import json
 import os
 import platform
 import re
@@ -9,14 +11,17 @@ import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from anthropic import Anthropic, AnthropicError
+from anthropic import Anthropic, AnthropicError, DefaultHttpxClient
 from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 from dotenv import dotenv_values
 from pydantic import TypeAdapter, validate_call
 
 IDENTITY = "You are a coding assistant. Answer briefly."
-MAX_STEPS, MAX_RESULT = 20, 30_000
+KEY, URL = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+MAX_STEPS = 20
+MAX_RESULT = 30_000  # Characters.
 Tools = dict[str, Any]  # Each function, under its name.
 
 
@@ -40,9 +45,14 @@ class ContextBuilder:
     def _load_workspace_memory(self) -> str:
         for name in ["AGENTS.md", "CLAUDE.md"]:
             file = inside(self.workspace, name)
-            if file.exists() and (text := file.read_text("utf-8-sig").rstrip().lstrip("\n")):
+            if file.exists() and (text := read_text(file).rstrip().lstrip("\n")):
                 return f"## Workspace Memory\n\n{text}"
         return ""
+
+
+def read_text(file: Path) -> str:
+    data = file.read_bytes()  # Windows PowerShell saves UTF-16.
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
 
 
 def inside(workspace: Path, path: str) -> Path:
@@ -78,9 +88,11 @@ def make_tools(workspace: Path, yes: bool) -> Tools:
         """Run a shell command in the workspace and return what it prints."""
         approve(f"running {command!r}")
         env = {k: v for k, v in os.environ.items() if not k.startswith("ANTHROPIC_")}
-        options: Any = {"input": "", "capture_output": True, "errors": "replace", "timeout": 60}
-        done = subprocess.run(command, shell=True, cwd=workspace, env=env, **options)
-        return f"[exit code {done.returncode}]\n{done.stdout}{done.stderr}"
+        done = subprocess.run(
+            command, shell=True, cwd=workspace, env=env, input=b"", capture_output=True, timeout=60
+        )
+        output = (done.stdout + done.stderr).decode(errors="replace")
+        return f"[exit code {done.returncode}]\n{output}"
 
     return {tool.__name__: tool for tool in (read_file, write_file, shell)}
 
@@ -88,10 +100,12 @@ def make_tools(workspace: Path, yes: bool) -> Tools:
 def run_tool(call: ToolUseBlock, tools: Tools) -> ToolResultBlockParam:
     print(f"> {call.name!r} {call.input!r:.200}", file=sys.stderr)
     try:
-        text, failed = validate_call(tools[call.name])(**call.input) or "(empty)", False
+        tool = validate_call(tools[call.name])  # Checks arguments against type hints.
+        text, failed = str(tool(**call.input)) or "(empty)", False
     except Exception as error:  # The model reads what went wrong, and can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
-    text = text if len(text) <= MAX_RESULT else f"{text[:MAX_RESULT]}\n[The rest was cut.]"
+    if len(text) > MAX_RESULT:
+        text = f"{text[:MAX_RESULT]}\n[The rest was cut.]"
     return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
 
@@ -109,7 +123,8 @@ def agent_loop(query: str, system: str, tools: Tools) -> str:
         if response.stop_reason not in ("tool_use", "end_turn"):  # Cut off, or refused.
             sys.exit(f"error: The model stopped early ({response.stop_reason}).")
         content = [b for b in response.content or [] if b.type != "text" or b.text.strip()]
-        if not (calls := [block for block in content if block.type == "tool_use"]):
+        calls = [block for block in content if block.type == "tool_use"]
+        if not calls:
             return "".join(block.text for block in content if block.type == "text")
         messages.append({"role": "assistant", "content": content})
         messages.append({"role": "user", "content": [run_tool(call, tools) for call in calls]})
@@ -117,30 +132,49 @@ def agent_loop(query: str, system: str, tools: Tools) -> str:
 
 
 def connect() -> tuple[Anthropic, str]:
-    names = ["ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL"]
-    env = dotenv_values(Path(__file__).with_name(".env"), encoding="utf-8-sig")
-    shell = {**os.environ, names[0]: os.getenv(names[0]) or os.getenv("ANTHROPIC_AUTH_TOKEN")}
-    if any(shell.get(name) and env.get(name) for name in names[:2]):
-        env = {}  # Two set-ups. Mixing them could send a key to the other's server.
-    key, url, model = (shell.get(name) or env.get(name) or None for name in names)
+    file = Path(__file__).with_name(".env")
+    saved = dotenv_values(stream=io.StringIO(read_text(file) if file.exists() else ""))
+    shell = {name: value for name, value in os.environ.items() if value}
+    if token := shell.get("ANTHROPIC_AUTH_TOKEN"):
+        shell.setdefault(KEY, token)
+    if any(name in shell and saved.get(name) for name in (KEY, URL)):
+        saved = {}  # These are two set-ups. Mixing them could send a key to the other's server.
+    settings = saved | shell
+    key, url = settings.get(KEY), settings.get(URL)
     if not (key or url):
-        sys.exit("error: Set ANTHROPIC_API_KEY or ANTHROPIC_BASE_URL, in .env or in your shell.")
-    return Anthropic(api_key=key or "none", base_url=url), model or "claude-sonnet-5-6"
+        sys.exit(f"error: Put {KEY} in {file}, or the lines that `promptsteps model start` prints.")
+    url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")  # The SDK adds /v1.
+    is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+    http_client = DefaultHttpxClient(trust_env=not is_local)  # A proxy can't reach this machine.
+    model = settings.get("ANTHROPIC_MODEL") or "claude-sonnet-5-6"
+    return Anthropic(api_key=key or "none", base_url=url, http_client=http_client), model
 
 
-if __name__ == "__main__":
+def show(text: str) -> None:
+    """Print as UTF-8, without the control characters that a terminal would obey."""
+    sys.stdout.buffer.write(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", f"{text}\n").encode())
+    sys.stdout.flush()
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description="Ask an agent about a folder.")
     parser.add_argument("question", nargs="?", help="default: one a line, from stdin")
     parser.add_argument("--workspace", type=Path, default=".")
     parser.add_argument("--show-prompt", action="store_true")
     parser.add_argument("--yes", action="store_true", help="approve writes and commands")
     args = parser.parse_args()
+    workspace = args.workspace.resolve(strict=True)
+    tools = make_tools(workspace, args.yes)
+    context = ContextBuilder(workspace, tools)
+    if args.show_prompt:
+        show(context.build_system_prompt())
+    else:
+        for query in [args.question] if args.question else filter(str.strip, sys.stdin):
+            show(agent_loop(query, context.build_system_prompt(), tools))
+
+
+if __name__ == "__main__":
     try:
-        tools = make_tools(workspace := args.workspace.resolve(strict=True), args.yes)
-        build = ContextBuilder(workspace, tools).build_system_prompt
-        lines = filter(str.strip, sys.stdin)
-        for query in [args.question] if args.question or args.show_prompt else lines:
-            text = build() if args.show_prompt else agent_loop(query, build(), tools)
-            print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text))  # No orders to the terminal.
+        main()
     except (AnthropicError, OSError, UnicodeError) as error:
         sys.exit(f"error: {error}")

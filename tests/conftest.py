@@ -1,3 +1,4 @@
+import importlib
 import io
 import logging
 import os
@@ -12,9 +13,10 @@ from platformdirs import user_cache_dir
 
 from browsing import base, browser, site, tab  # noqa: F401
 from fake_api import KEY, FakeApi
-from helpers import command
+from helpers import ROOT, command
 from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders
-from promptsteps.model import endpoint, weights
+from promptsteps.local import weights
+from promptsteps.model import endpoint
 
 settings.register_profile(
     "seeded",
@@ -115,3 +117,14 @@ def agent(api, context):
 def small_model(monkeypatch, workspace):
     monkeypatch.setenv("LOCAL_MODEL", name := "HuggingFaceTB/SmolLM2-360M-Instruct")
     return weights.fetch_gguf(name)
+
+
+@pytest.fixture
+def llama(monkeypatch, tmp_path):
+    """Put a stand-in in llama.cpp's place, here and in any process that the test starts."""
+    (tmp_path / "smollm2.gguf").write_bytes(b"GGUF")
+    monkeypatch.setenv("LOCAL_MODEL", str(tmp_path / "smollm2.gguf"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/stand_in"))
+    module = importlib.reload(importlib.import_module("stand_in.xllamacpp"))
+    monkeypatch.setitem(sys.modules, "xllamacpp", module)
+    return module

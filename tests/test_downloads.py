@@ -6,8 +6,8 @@ from huggingface_hub import constants
 from fake_hub import FakeHub
 from helpers import write
 from promptsteps import InputError
-from promptsteps.model import convert, weights
-from promptsteps.model.endpoint import DEFAULT_LOCAL_MODEL as DEFAULT
+from promptsteps.local import DEFAULT_MODEL as DEFAULT
+from promptsteps.local import convert, weights
 
 READY = "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF/smollm2-1.7b-instruct-q4_k_m.gguf"
 FULL = f"{DEFAULT}/model.safetensors"

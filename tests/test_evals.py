@@ -1,8 +1,6 @@
 import json
 
-import httpx2
 import pytest
-from anthropic import Anthropic
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +11,6 @@ from promptsteps.errors import InputError
 from promptsteps.evals.cases import read_cases
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
-from promptsteps.model.local import REPLY_TOKENS, cap_reply
 from promptsteps.production.words import has_word
 
 CASES = """
@@ -177,28 +174,6 @@ def test_the_judge_is_masked_counted_and_audited(evaluate, api, workspace, tmp_p
     assert (tmp_path / "audit.jsonl").read_text().count('"started"') == 2
     assert_failed(evaluate("--judge", "--quota", "1", lesson="s14"), 1, "quota")
     assert len(api.requests) == 3
-
-
-def test_a_schema_takes_the_local_servers_chat_route():
-    def server(request):
-        body = json.loads(request.content)
-        assert (request.url.path, body["max_tokens"]) == ("/v1/chat/completions", REPLY_TOKENS)
-        assert body["response_format"]["json_schema"]["schema"] == {"type": "object"}
-        choice = {"message": {"content": "{}"}, "finish_reason": "stop"}
-        usage = {"prompt_tokens": 7, "completion_tokens": 2}
-        return httpx2.Response(200, json={"id": "1", "choices": [choice], "usage": usage})
-
-    http = httpx2.Client(transport=httpx2.MockTransport(server))
-    client = Anthropic(
-        base_url="http://127.0.0.1", api_key="k", http_client=http, middleware=[cap_reply]
-    )
-    reply = client.messages.create(
-        model="m",
-        max_tokens=9000,
-        messages=[{"role": "user", "content": "q"}],
-        output_config={"format": {"type": "json_schema", "schema": {"type": "object"}}},
-    )
-    assert (reply.content[0].text, reply.usage.input_tokens) == ("{}", 7)
 
 
 def test_an_outage_keeps_what_finished(evaluate, api, workspace):

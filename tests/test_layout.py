@@ -6,8 +6,13 @@ import promptsteps
 from helpers import every_lesson
 from promptsteps import course
 
-ORDER = "cli kit, course, terminal, evals service, production, agent, prompt, model tools"
-LEVELS = [*map(str.split, ORDER.split(",")), ["toml_files"], ["files"], ["errors"]]
+ORDER = "cli kit, course, terminal, evals service, production, agent, prompt, model tools, local"
+LEVELS = [
+    *map(str.split, ORDER.split(",")),
+    ["toml_files"],
+    ["files"],
+    ["errors", "blocks", "waiting"],
+]
 RANK = {name: rank for rank, names in enumerate(LEVELS) for name in names}
 RANK |= dict.fromkeys(promptsteps.__all__, RANK["terminal"])  # The checks use the public API.
 

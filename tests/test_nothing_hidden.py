@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from fake_api import KEY, calls, fails, says
-from helpers import every_lesson, execute, write
-from promptsteps import course
+from fake_api import KEY, Reply, calls, fails, says, use
+from helpers import ROOT, every_lesson, execute, write
+from promptsteps import connect, course
 
 
 @every_lesson()
@@ -75,3 +75,26 @@ def test_a_learners_bug_points_at_their_line(api, workspace, lesson, right, wron
     assert result.returncode == code
     assert (f'mine.py", line {line}' if code else f"mine.py line {line}") in result.stderr
     assert ("Traceback" in result.stderr) == bool(code)  # A builder that is skipped gets a warning.
+
+
+def test_verbose_shows_a_reply_as_it_was_sent_and_then_each_mend(run, api):
+    call = use("read_file") | {"input": '{"path": "a.txt"}'}
+    api.script(Reply([call], "end_turn"), says("done"))
+    shown = run("s01", "q", "-v").stderr
+    assert shown.index("reply: stop_reason=end_turn") < shown.index("mended: stop_reason was end_t")
+    assert shown.count("mended: ") == 2 and "reply: stop_reason=tool_use" not in shown
+    assert api.requests[1]["messages"][1]["content"][1]["input"] == {"path": "a.txt"}
+
+
+def test_a_reply_from_anthropics_own_host_is_not_mended(api, monkeypatch):
+    """The client believes that it has the default host, and its requests go to loopback."""
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    api.script(Reply([use("read_file", path="a")], "end_turn"))
+    client = connect().client.with_options(base_url=api.url)
+    hello = [{"role": "user", "content": "q"}]
+    assert client.messages.create(model="m", max_tokens=9, messages=hello).stop_reason == "end_turn"
+
+
+def test_what_connect_stands_for_with_a_key(api):
+    assert execute([sys.executable, ROOT / "public/examples/plain_client.py"]).stdout == "ok\n"
+    assert (api.keys, api.requests[0]["model"]) == ([f"Bearer {KEY}"], connect().model)

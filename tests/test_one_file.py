@@ -9,8 +9,7 @@ import sys
 import pytest
 
 from fake_api import FakeApi, Reply, calls, results_of, says, system_of, use
-from helpers import ROOT, execute, write
-from promptsteps.model import local
+from helpers import CLI, ROOT, execute, write
 
 SOURCE = ROOT / "public/agent.py"
 
@@ -21,8 +20,8 @@ def copy(workspace):
 
 
 def test_it_is_short_and_imports_nothing_of_ours():
-    assert len(SOURCE.read_text().splitlines()) <= 150
-    assert "promptsteps" not in SOURCE.read_text()
+    assert len(SOURCE.read_text().splitlines()) <= 180
+    assert not re.search(r"(from|import) promptsteps", SOURCE.read_text())
 
 
 @pytest.mark.parametrize(
@@ -65,8 +64,22 @@ def test_dotenv_is_read_and_never_mixed_with_another_set_up(copy, workspace):
 
 @pytest.mark.local_model
 def test_it_answers_from_agents_md_on_a_real_model(small_model, copy, workspace, monkeypatch):
-    monkeypatch.setattr(local, "_servers", [])
-    _, url, key = local.start_server()
-    settings = f"ANTHROPIC_API_KEY={key}\nANTHROPIC_BASE_URL={url}\n"
+    monkeypatch.setenv("LOCAL_KEEP_ALIVE", "1")
+    assert "promptsteps model start" in execute([sys.executable, copy, "q"]).stderr
+    settings = execute([*CLI, "model", "start"]).stdout
     write(workspace, {".env": settings, "AGENTS.md": "## Rules\n- Use Python 3.9\n"})
-    assert re.search(r"3\.9", execute([sys.executable, copy, "What Python version?"]).stdout)
+    answer = execute([sys.executable, copy, "What Python version?"]).stdout
+    execute([*CLI, "model", "stop"])
+    assert "3.9" in answer
+
+
+def test_a_set_up_as_people_really_have_it(copy, workspace):
+    copy.write_text(SOURCE.read_text().replace('return f"Wrote {', 'return 7 or f"Wrote {'))
+    with FakeApi() as own, FakeApi() as proxy:
+        own.script(calls("write_file", path="a", content="x"), says("a → b"))
+        settings = f"ANTHROPIC_API_KEY=mine\r\nANTHROPIC_BASE_URL={own.url}/v1\r\n"
+        write(workspace, {".env": settings.encode("utf-16"), "AGENTS.md": "茶".encode("utf-16")})
+        env = os.environ | {"HTTP_PROXY": proxy.url, "NO_PROXY": "", "PYTHONIOENCODING": "cp1252"}
+        assert execute([sys.executable, copy, "q", "--yes"], env=env).stdout == "a → b\n"
+    assert (results_of(own.requests[1])[0]["content"], proxy.keys) == ("7", [])
+    assert "茶" in system_of(own.requests[0])

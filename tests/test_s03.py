@@ -38,6 +38,6 @@ def test_agents_md_wins_and_stderr_says_so(run, workspace, lesson):
     assert "Loaded AGENTS.md, passed over CLAUDE.md" in result.stderr
 
 
-@pytest.mark.parametrize(("lesson", "most"), [("s01", 69), ("s02", 84), ("s03", 126)])
+@pytest.mark.parametrize(("lesson", "most"), [("s01", 72), ("s02", 87), ("s03", 130)])
 def test_the_core_lessons_stay_short(lesson, most):
     assert len(course.find_lesson(lesson).read_bytes().splitlines()) <= most

@@ -1,5 +1,7 @@
 """The two ways to fail. Each message names the cause and the fix."""
 
+import os
+import re
 import traceback
 from importlib.util import find_spec
 from pathlib import Path
@@ -48,3 +50,13 @@ def require(extra: str, *modules: str) -> None:
     if not installed(*modules):
         rest = "" if extra == "service" else " The service extra covers every lesson."
         raise InputError(f"This needs the {extra} extra: run {install_command(extra)}.{rest}")
+
+
+def proxy_advice() -> str:
+    """Name the proxy setting that the HTTP client refused, and say how to mend it."""
+    proxies = {n: v for n, v in os.environ.items() if re.fullmatch("(?i)(all|https?)_proxy", n)}
+    names = [name for name, value in proxies.items() if not value.lower().startswith("http")]
+    return (
+        f"Cannot use the proxy in {' and '.join(names or proxies)}. For SOCKS, start it with "
+        "socks5:// and run `pip install socksio`. Or unset it."
+    )

@@ -6,12 +6,17 @@ Check: promptsteps check s01_keep_the_turn. Run: python exercises/s01_keep_the_t
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from promptsteps import kit
 
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
+
 SYSTEM = "You are a coding assistant. Answer briefly."
 
-READ_FILE: kit.ToolParam = {
+READ_FILE: ToolParam = {
     "name": "read_file",
     "description": "Read a text file in the workspace.",
     "input_schema": {"type": "object", "properties": {"path": {"type": "string"}}},
@@ -19,8 +24,9 @@ READ_FILE: kit.ToolParam = {
 
 
 def agent_loop(query: str, tools: kit.Tools) -> str:
+    client: Anthropic
     client, model = kit.connect()
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(
             model=model, max_tokens=4000, system=SYSTEM, tools=[READ_FILE], messages=messages
@@ -40,7 +46,7 @@ def agent_loop(query: str, tools: kit.Tools) -> str:
     raise kit.StepLimitError(kit.MAX_STEPS)
 
 
-def run_tool(call: kit.ToolUseBlock, tools: kit.Tools) -> kit.ToolResultBlockParam:
+def run_tool(call: ToolUseBlock, tools: kit.Tools) -> ToolResultBlockParam:
     text = tools.read_file(str(call.input["path"]))
     return {"type": "tool_result", "tool_use_id": call.id, "content": text}
 

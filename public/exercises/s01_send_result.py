@@ -6,12 +6,17 @@ Check: promptsteps check s01_send_result. Run: python exercises/s01_send_result.
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from promptsteps import kit
 
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam
+
 SYSTEM = "You are a coding assistant. Answer briefly."
 
-READ_FILE: kit.ToolParam = {
+READ_FILE: ToolParam = {
     "name": "read_file",
     "description": "Read a text file in the workspace.",
     "input_schema": {"type": "object", "properties": {"path": {"type": "string"}}},
@@ -19,8 +24,9 @@ READ_FILE: kit.ToolParam = {
 
 
 def agent_loop(query: str, tools: kit.Tools) -> str:
+    client: Anthropic
     client, model = kit.connect()
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(
             model=model, max_tokens=4000, system=SYSTEM, tools=[READ_FILE], messages=messages
@@ -31,7 +37,7 @@ def agent_loop(query: str, tools: kit.Tools) -> str:
         calls = [block for block in response.content if block.type == "tool_use"]
         messages.append({"role": "assistant", "content": kit.blocks(response)})
         # -- solved
-        results: list[kit.ToolResultBlockParam] = []
+        results: list[ToolResultBlockParam] = []
         for call in calls:
             text = tools.read_file(str(call.input["path"]))
             results.append({"type": "tool_result", "tool_use_id": call.id, "content": text})

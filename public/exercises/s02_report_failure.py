@@ -7,21 +7,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from promptsteps import kit
 
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
+
 SYSTEM = "You are a coding assistant. Answer briefly."
 
-READ_FILE: kit.ToolParam = {
+READ_FILE: ToolParam = {
     "name": "read_file",
     "description": "Read a text file in the workspace.",
     "input_schema": {"type": "object", "properties": {"path": {"type": "string"}}},
 }
 
 
-def run_tool(
-    call: kit.ToolUseBlock, tools: dict[str, Callable[..., str]]
-) -> kit.ToolResultBlockParam:
+def run_tool(call: ToolUseBlock, tools: dict[str, Callable[..., str]]) -> ToolResultBlockParam:
     # -- solved
     try:
         text, failed = tools[call.name](**call.input), False
@@ -35,8 +38,9 @@ def run_tool(
 
 
 def agent_loop(query: str, tools: dict[str, Callable[..., str]]) -> str:
+    client: Anthropic
     client, model = kit.connect()
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(
             model=model, max_tokens=4000, system=SYSTEM, tools=[READ_FILE], messages=messages

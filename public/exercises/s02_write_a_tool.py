@@ -6,8 +6,13 @@ Check: promptsteps check s02_write_a_tool. Run: python exercises/s02_write_a_too
 from __future__ import annotations
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from promptsteps import ToolRegistry, kit
+
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic import Anthropic
+    from anthropic.types import MessageParam
 
 SYSTEM = "You work in a tea shop. Answer briefly."
 PRICES = {"sencha": 450, "oolong": 620, "assam": 380}  # Cents for one cup.
@@ -26,8 +31,9 @@ def price(tea: str, cups: int = 1) -> str:
 #
 # -- end
 def agent_loop(query: str, registry: ToolRegistry) -> str:
+    client: Anthropic
     client, model = kit.connect()
-    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    messages: list[MessageParam] = [{"role": "user", "content": query}]
     for _ in range(kit.MAX_STEPS):
         response = client.messages.create(
             model=model, max_tokens=4000, system=SYSTEM, tools=registry.schemas(), messages=messages

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from promptsteps import (
     Agent,
@@ -21,6 +22,9 @@ from promptsteps import (
     tool_result,
 )
 
+if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+    from anthropic.types import ToolResultBlockParam, ToolUseBlock
+
 
 @dataclass
 class OwnerOnly(Middleware):
@@ -29,9 +33,9 @@ class OwnerOnly(Middleware):
     def on_acting(
         self,
         ctx: CallContext,
-        call: kit.ToolUseBlock,
-        proceed: Callable[[kit.ToolUseBlock], kit.ToolResultBlockParam],
-    ) -> kit.ToolResultBlockParam:
+        call: ToolUseBlock,
+        proceed: Callable[[ToolUseBlock], ToolResultBlockParam],
+    ) -> ToolResultBlockParam:
         # You have `ctx.role`, `call.name` and `tool_result(call, text, failed=False)`.
         # -- solved
         if call.name == self.tool and ctx.role != "owner":

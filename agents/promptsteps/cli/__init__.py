@@ -11,7 +11,7 @@ from promptsteps import course
 from promptsteps.cli import _explain, _learning
 from promptsteps.course import _steps
 from promptsteps.terminal import output
-from promptsteps.terminal._model import show_model, stop_model
+from promptsteps.terminal._model import show_model, start_model, stop_model
 from promptsteps.terminal.options import Parser
 from promptsteps.terminal.session import finish
 from promptsteps.terminal.values import folder, path
@@ -61,9 +61,10 @@ def main() -> None:
         shown.add_argument("name", metavar="NAME")
         shown.set_defaults(do=do)
 
-    model = commands.add_parser("model", help="show the local model's state, or stop it")
-    model.add_argument("action", nargs="?", choices=["stop"])
-    model.set_defaults(do=lambda args: stop_model() if args.action else show_model())
+    model = commands.add_parser("model", help="show the local model's state, start or stop it")
+    model.add_argument("action", nargs="?", choices=["start", "stop"])
+    actions = {None: show_model, "start": start_model, "stop": stop_model}
+    model.set_defaults(do=lambda args: actions[args.action]())
 
     # What follows `run LESSON` is the lesson's to parse, --help included.
     args = parser.parse_args(sys.argv[1:3] if sys.argv[1:2] == ["run"] else None)

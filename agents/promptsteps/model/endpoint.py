@@ -9,12 +9,12 @@ from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from promptsteps.errors import InputError, install_command, installed
-from promptsteps.model._gateways import add_key_header, mark_last_block, mend_reply
-from promptsteps.model._llama import CONTEXT_TOKENS
+from promptsteps import local
+from promptsteps.errors import InputError, install_command, installed, proxy_advice
 from promptsteps.model._settings import load_settings as load_settings
-from promptsteps.model._transcript import Transcript
-from promptsteps.model.failures import _proxy_advice, require_message
+from promptsteps.model.failures import require_message
+from promptsteps.model.gateways import add_key_header, mark_last_block, mend_reply
+from promptsteps.model.transcript import Transcript
 
 if TYPE_CHECKING:
     from anthropic import Anthropic, MiddlewareCallable
@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
-DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-LOCAL_CONTEXT_TOKENS = CONTEXT_TOKENS
-_LOCAL_EXTRA = ("xllamacpp", "gguf", "huggingface_hub", "ml_dtypes", "platformdirs", "safetensors")
 
 
 class Endpoint(NamedTuple):
@@ -47,16 +44,12 @@ def connect() -> Endpoint:
 
 def likely_model() -> str:
     """Name the model without loading the SDK, and so without seeing the SDK's profiles."""
-    model, local = _chosen
+    model, use_local = _chosen
     load_settings()
     hosted = any(
         f"ANTHROPIC_{name}" in os.environ for name in ("API_KEY", "AUTH_TOKEN", "BASE_URL")
     )
-    return _api_model(model) if hosted and not local else local_model()
-
-
-def local_model() -> str:
-    return os.environ.get("LOCAL_MODEL", DEFAULT_LOCAL_MODEL)
+    return _api_model(model) if hosted and not use_local else local.model_name()
 
 
 def _api_model(chosen: str | None) -> str:
@@ -64,21 +57,24 @@ def _api_model(chosen: str | None) -> str:
 
 
 @cache
-def _open(model: str | None, local: bool) -> Endpoint:
+def _open(model: str | None, use_local: bool) -> Endpoint:
     load_settings()
-    if not local and (client := _configured_client()):
+    if not use_local and (client := _configured_client()):
         return Endpoint(client, _api_model(model))
-    if not installed(*_LOCAL_EXTRA):
+    if not installed(*local.MODULES):
         raise InputError(
             "There is no model to ask. Set ANTHROPIC_API_KEY (and leave out --local), install the "
             f"local model with {install_command('local')}, or use --show-prompt, which needs none."
         )
-    from promptsteps.model.local import _Follow, _locator, cap_reply
+    from promptsteps.local import background
+    from promptsteps.model.local_client import FollowServer, serve_here
 
-    log.info("%sUsing the local model %s.", "" if local else "No API key is set. ", local_model())
-    locate = _locator()
-    url, key = first = locate()
-    return Endpoint(_client(url, key, _Follow(locate, first), cap_reply), local_model())
+    name = local.model_name()
+    log.info("%sUsing the local model %s.", "" if use_local else "No API key is set. ", name)
+    if minutes := local.keep_alive():
+        address = background.ensure(minutes)
+        return Endpoint(_client(*address, FollowServer(minutes, address)), name)
+    return Endpoint(_client(*serve_here()), name)
 
 
 def _configured_client() -> Anthropic | None:
@@ -117,20 +113,22 @@ def _client(
     from anthropic import Anthropic, DefaultHttpxClient
 
     host = urlsplit(url).hostname
-    gateway = host not in (None, "api.anthropic.com") and (key or os.getenv("ANTHROPIC_API_KEY"))
+    gateway = host not in (None, "api.anthropic.com")
+    plain_key = gateway and (key or os.getenv("ANTHROPIC_API_KEY"))
+    mending = [mend_reply] if gateway else []
     try:
         http_client = DefaultHttpxClient(
             # HTTP_PROXY would otherwise capture traffic that is meant for this machine.
             trust_env=not (direct or host in ("127.0.0.1", "::1", "localhost")),
-            event_hooks={"request": [add_key_header] if gateway else []},
+            event_hooks={"request": [add_key_header] if plain_key else []},
         )
     except (ImportError, ValueError) as error:
-        raise _ProxyError(_proxy_advice()) from error
+        raise _ProxyError(proxy_advice()) from error
     client = Anthropic(
         base_url=url or None,
         api_key=key,
         http_client=http_client,
-        middleware=[*middleware, mark_last_block, Transcript(), mend_reply, require_message],
+        middleware=[*middleware, mark_last_block, *mending, Transcript(), require_message],
     )
     _keys.update(filter(None, [client.api_key, client.auth_token]))
     return client

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -94,12 +93,3 @@ def _message(body: object) -> str:
         case {"error": {"message": str(text)}} | {"error": str(text)} | {"message": str(text)}:
             return " ".join(text.split())[:300]
     return ""
-
-
-def _proxy_advice() -> str:
-    proxies = {n: v for n, v in os.environ.items() if re.fullmatch("(?i)(all|https?)_proxy", n)}
-    names = [name for name, value in proxies.items() if not value.lower().startswith("http")]
-    return (
-        f"Cannot use the proxy in {' and '.join(names or proxies)}. For SOCKS, start it with "
-        "socks5:// and run `pip install socksio`. Or unset it."
-    )

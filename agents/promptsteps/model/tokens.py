@@ -4,8 +4,9 @@ import os
 import re
 from functools import lru_cache
 
+from promptsteps import local
 from promptsteps.errors import InputError
-from promptsteps.model.endpoint import LOCAL_CONTEXT_TOKENS, Endpoint, local_model
+from promptsteps.model.endpoint import Endpoint
 
 ASSUMED_WINDOW = 200_000
 ASK_SECONDS = 10
@@ -17,8 +18,8 @@ def context_window(model: str, endpoint: Endpoint | None) -> int:
 
 
 def _known_window(model: str, endpoint: Endpoint | None) -> int | None:
-    if model == local_model():
-        return LOCAL_CONTEXT_TOKENS
+    if model == local.model_name():
+        return local.CONTEXT_TOKENS
     if setting := os.getenv("CONTEXT_WINDOW", "").strip():
         if not re.fullmatch(r"[1-9]\d*([,_]\d{3})*", setting):
             raise InputError(f"CONTEXT_WINDOW is {setting}. Give a number of tokens, such as 4096.")

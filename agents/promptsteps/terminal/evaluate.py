@@ -13,13 +13,13 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Column
 
+from promptsteps import waiting
 from promptsteps.agent.loop import Agent
 from promptsteps.errors import InputError, RunError, require
 from promptsteps.evals._compare import check_templates, lines_holding
 from promptsteps.evals.cases import Case, read_cases
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import Score, gain, pass_rate
-from promptsteps.model import _waiting
 from promptsteps.terminal.output import escape, log, plain_table, say, show
 from promptsteps.terminal.session import finish
 
@@ -41,7 +41,7 @@ def _evaluate(args: Namespace, agent: Agent) -> None:
     if args.without is not None:
         for line in lines_holding(args.without, agent, evaluation.cases):
             say(f"--without drops: {line}", "dim")
-    _waiting.log.setLevel(logging.WARNING)  # The progress bar takes the spinner's place.
+    waiting.log.setLevel(logging.WARNING)  # The progress bar takes the spinner's place.
 
     report: dict[str, Any] = {"format": 1, "model": agent.connect().model, "incomplete": True}
     try:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from promptsteps.model import _transcript, _waiting
+from promptsteps import waiting
+from promptsteps.model import transcript
 from promptsteps.model.endpoint import _hide_keys
 from promptsteps.tools._showing import show_call as show_call
 
@@ -95,12 +96,12 @@ def set_up() -> None:
     log.handlers = [_Handler()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    _waiting.log.handlers = [_spinner]
-    _waiting.log.setLevel(logging.DEBUG)
-    _waiting.log.propagate = False
+    waiting.log.handlers = [_spinner]
+    waiting.log.setLevel(logging.DEBUG)
+    waiting.log.propagate = False
 
 
 def _set_verbose(verbose: bool) -> None:
-    _transcript.log.setLevel(logging.DEBUG if verbose else logging.NOTSET)
+    transcript.log.setLevel(logging.DEBUG if verbose else logging.NOTSET)
     # The transcript has each result in full.
     logging.getLogger("promptsteps.tools").setLevel(logging.WARNING if verbose else logging.NOTSET)

@@ -1,7 +1,6 @@
 """One run of a lesson: questions in, answers out, and an exit code."""
 
 import argparse
-import gc
 import os
 import sys
 import traceback
@@ -30,7 +29,6 @@ def run(
     restart: Callable[[], None] | None = None,
 ) -> NoReturn:
     """Show the prompt or answer each question, then exit with the worst code seen."""
-    gc.set_threshold(20_000)  # Or a sixth of the SDK's import goes on looking for garbage.
     with quiet_exit():
         if args.show_prompt:
             sys.exit(attempt(partial(_show_prompt, prompt)))

@@ -10,9 +10,8 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from promptsteps.errors import InputError
-from promptsteps.model import _waiting
-from promptsteps.model.failures import _proxy_advice
+from promptsteps import waiting
+from promptsteps.errors import InputError, proxy_advice
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ def fetch_gguf(repo: str) -> Path:
     def make(work: Path) -> Path:
         from huggingface_hub.errors import HfHubHTTPError
 
-        from promptsteps.model.convert import convert
+        from promptsteps.local.convert import convert
 
         if repo in READY_MADE:
             try:
@@ -61,7 +60,7 @@ def fetch_gguf(repo: str) -> Path:
                 log.info("The hub refuses the ready-made file, so the full weights are needed.")
         _download(repo, work)
         log.info("Converting it for llama.cpp, which takes up to a minute.")
-        with _waiting.waiting("Converting the model"):
+        with waiting.waiting("Converting the model"):
             convert(work, work / "model.gguf")
         return work / "model.gguf"
 
@@ -88,7 +87,7 @@ def _once(name: str, make: Callable[[Path], Path]) -> Path:
     except (OSError, HTTPError, ValueError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         if "proxy" in cause.lower() and isinstance(error, ValueError | ImportError):
-            cause = _proxy_advice()
+            cause = proxy_advice()
         raise InputError(
             f"Cannot get {name}: {cause}\n"
             "Check LOCAL_MODEL, the network and the disk and run this again, or set "
@@ -108,13 +107,13 @@ def _get(repo: str, name: str, folder: Path) -> Path:
 
     class Progress(tqdm):  # type: ignore[misc]
         def display(self, *_: object, **__: object) -> None:
-            _waiting.log.debug("Downloading the model: %d%%", 100 * self.n / (self.total or 1))
+            waiting.log.debug("Downloading the model: %d%%", 100 * self.n / (self.total or 1))
 
     listed = get_hf_file_metadata(hf_hub_url(repo, name))
     if name not in SMALL_FILES:
         size = (listed.size or 0) / 1e9
         log.info("Downloading %s (%.1f GB), once, into %s", repo, size, folder.parent)
-    with _waiting.waiting("Downloading the model"):
+    with waiting.waiting("Downloading the model"):
         path = Path(hf_hub_download(repo, name, local_dir=folder, tqdm_class=Progress))
         if not _is_intact(path, listed.etag or ""):
             shutil.rmtree(folder)

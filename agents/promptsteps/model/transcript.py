@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import logging
+from collections import deque
 from collections.abc import Iterator
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
-from promptsteps.model._waiting import waiting
+from promptsteps.blocks import as_blocks
+from promptsteps.waiting import waiting
 
 if TYPE_CHECKING:
     from anthropic import APIRequest, APIResponse, CallNext
@@ -17,23 +20,32 @@ log = logging.getLogger("promptsteps.transcript")
 CALL_SETTINGS = ("messages", "system", "tools", "stream")
 
 
+def is_on() -> bool:
+    """Say whether --verbose was given. A program's root logger at DEBUG doesn't count."""
+    return log.level == logging.DEBUG
+
+
+def show(*lines: str) -> None:
+    if is_on():
+        log.debug("%s", "\n".join(lines))
+
+
 class Transcript:
     """SDK middleware. It sees what is really sent, whichever lesson sends it."""
 
     def __init__(self) -> None:
         self.sent: set[int] = set()  # A hash of each request, to know its conversation again.
+        self.read: deque[str] = deque([""], maxlen=20)  # The local model's texts, as last shown.
 
     def __call__(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if request.path != "/v1/messages" or not isinstance(request.json, dict):
             return call_next(request)
-        verbose = log.level == logging.DEBUG  # Its own level: a root logger's is not consent.
-        if verbose:
-            lines = ["── request, again"] if request.retries_taken else self._request(request.json)
-            log.debug("%s", "\n".join(lines))
+        if is_on():
+            show(*(["── request, again"] if request.retries_taken else self._request(request.json)))
         with waiting("Waiting for the answer"):
             response = call_next(request)
-        if verbose and not request.stream:
-            log.debug("%s", "\n".join(_reply(response)))
+        if is_on() and not request.stream:
+            show(*self._reply(response))
         return response
 
     def _request(self, body: dict[str, Any]) -> Iterator[str]:
@@ -41,7 +53,7 @@ class Transcript:
         hashes = [hash(_unmarked([body.get("system"), body.get("tools")]))]
         for message in messages:
             hashes.append(
-                hash((hashes[-1], message["role"], _unmarked(_blocks(message["content"]))))
+                hash((hashes[-1], message["role"], _unmarked(as_blocks(message["content"]))))
             )
         known = max((n for n, each in enumerate(hashes[:-1]) if each in self.sent), default=0)
         self.sent.add(hashes[-1])
@@ -59,19 +71,32 @@ class Transcript:
         for message in messages[known:]:
             yield from _part(message["role"], message["content"])
 
+    def _reply(self, response: APIResponse[Any]) -> Iterator[str]:
+        if response.status_code != 200:
+            yield f"── reply: HTTP {response.status_code}"
+            return
+        reply: Any = response.json()
+        local = reply.get("local") or {"passes": [], "changes": []}
+        for each in local["passes"]:
+            yield from self._pass(each)
+        yield f"── reply: stop_reason={reply.get('stop_reason')}"
+        yield from _part("assistant", reply["content"])
+        yield f"usage: {_pairs(reply.get('usage') or {})}"
+        yield from (f"the local server {change}" for change in local["changes"])
 
-def _reply(response: APIResponse[Any]) -> Iterator[str]:
-    if response.status_code != 200:
-        yield f"── reply: HTTP {response.status_code}"
-        return
-    reply: Any = response.json()
-    yield f"── reply: stop_reason={reply.get('stop_reason')}"
-    yield from _part("assistant", reply["content"])
-    yield f"usage: {_pairs(reply.get('usage') or {})}"
+    def _pass(self, record: dict[str, Any]) -> Iterator[str]:
+        """Show what the local model read in one pass, less the lines that were shown before."""
+        text = record["read"]
+        known = max(commonprefix([text, old]).count("\n") for old in self.read)  # noqa: RUF071
+        self.read.append(text + record["wrote"])
+        yield f"── the local model: {_pairs(record['usage'])}"
+        title = f"read the first {known} lines of a text above, then" if known else "read"
+        yield from _part(title, text.split("\n", known)[-1])
+        yield from _part("wrote", record["wrote"].strip())
 
 
 def _part(title: str, content: Any) -> Iterator[str]:
-    if blocks := _blocks(content):
+    if blocks := as_blocks(content):
         yield f"{title}:"
     for block in blocks:  # The margin keeps a file's text from passing for one of our headings.
         yield from (f"  │ {line}".rstrip() for line in _words(block).split("\n"))
@@ -87,12 +112,8 @@ def _words(block: dict[str, Any]) -> str:
             return f"[tool_use {call}] {name} {_json(arguments)}"
         case {"type": "tool_result", "tool_use_id": call, "content": content}:
             failed = ", is_error" if block.get("is_error") else ""
-            return "\n".join([f"[tool_result {call}{failed}]", *map(_words, _blocks(content))])
+            return "\n".join([f"[tool_result {call}{failed}]", *map(_words, as_blocks(content))])
     return _json(block)
-
-
-def _blocks(content: Any) -> list[Any]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
 def _unmarked(value: object) -> str:

@@ -1,10 +1,11 @@
 """Keeping the local model loaded between runs, in a process of its own.
 
-A script writes an order, and the server lives for as long as that order stands. It holds a lock
-all its life, which the system frees however it ends. So the lock says whether the address is still
-the server's, and nothing is ever sent to a port, or a pid, that may since have changed hands.
+A script names the model that it wants in `order.json`. The server exits when that file names
+another or goes. All its life the server holds a lock, which the system frees however it ends.
+Scripts test that lock, so they never use a port or a pid that another program has since taken.
 """
 
+import hashlib
 import json
 import logging
 import os
@@ -15,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -22,31 +24,33 @@ from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
 from promptsteps.errors import InputError, UnavailableError
-from promptsteps.model import _llama
-from promptsteps.model._waiting import waiting
+from promptsteps.local import model_name
+from promptsteps.local.server import Server
+from promptsteps.local.weights import find_model
+from promptsteps.waiting import waiting
 
-log = logging.getLogger("promptsteps.model")
+log = logging.getLogger("promptsteps.local")
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 STOP_SECONDS = 60
-BUSY_SHARE = 0.1  # Of one core. An idle server uses next to none.
 
 
 def folder() -> Path:
     return user_state_path("promptsteps") / "model"
 
 
-def ensure(model: dict[str, str], minutes: float) -> tuple[str, str]:
-    """Return the URL and key of a server for this model, which is started if need be."""
-    with _my_turn():
+def ensure(minutes: float) -> tuple[str, str]:
+    """Return the URL and key of a server for `LOCAL_MODEL`, and start one if there is none."""
+    model = _describe_model()
+    with _one_script_at_a_time():
         order = _read("order.json")
-        if _alive() and order.get("model") == model:
-            _write("order.json", order | {"minutes": minutes})  # This also counts as a use.
-            return _address(model, None), order["key"]
-        _cancel()
+        if _is_running() and order.get("model") == model:
+            _write("order.json", order | {"minutes": minutes})  # This restarts the idle time.
+            return _wait_for_url(None), order["key"]
+        _end_server()
         order = {"model": model, "minutes": minutes, "key": secrets.token_urlsafe()}
         _write("order.json", order)
-        url = _address(model, _spawn())
+        url = _wait_for_url(_spawn())
     log.info(
         "It stays loaded in the background until it has been idle for %g minutes. "
         "`promptsteps model stop` ends it now.",
@@ -57,19 +61,33 @@ def ensure(model: dict[str, str], minutes: float) -> tuple[str, str]:
 
 def state() -> dict[str, Any]:
     """Return the running server's order and, once it has loaded, its address. Or else nothing."""
-    return _read("order.json") | _read("address.json") if folder().exists() and _alive() else {}
+    running = folder().exists() and _is_running()
+    return _read("order.json") | _read("address.json") if running else {}
 
 
 def stop() -> bool:
     """End the server, and say whether there was one."""
-    with _my_turn():
-        running = _alive()
-        _cancel()
+    with _one_script_at_a_time():
+        running = _is_running()
+        _end_server()
     return running
 
 
+def _describe_model() -> dict[str, Any]:
+    """Name all that a server is made from, so that a change to any of it starts a new one."""
+    path, own_template = find_model(model_name())
+    code = "".join(file.read_text("utf-8") for file in sorted(Path(__file__).parent.glob("*.py")))
+    return {
+        "name": model_name(),
+        "path": str(path.resolve()),
+        "own_template": own_template,
+        "build": [version("xllamacpp"), path.stat().st_mtime],
+        "code": hashlib.sha256(code.encode()).hexdigest(),
+    }
+
+
 @contextmanager
-def _my_turn() -> Iterator[None]:
+def _one_script_at_a_time() -> Iterator[None]:
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with waiting("Loading the model"), FileLock(folder() / "turn.lock"):
@@ -78,8 +96,8 @@ def _my_turn() -> Iterator[None]:
         raise InputError(f"Cannot keep the model warm: {error}. Set LOCAL_KEEP_ALIVE=0.") from error
 
 
-def _alive(wait: float = 0.1) -> bool:
-    """Another script may hold the lock for an instant, to ask the same. Only a server keeps it."""
+def _is_running(wait: float = 0.1) -> bool:
+    """Say whether the lock stays taken for `wait` seconds. A script holds it only an instant."""
     try:
         with FileLock(folder() / "alive.lock").acquire(wait, poll_interval=0.02):
             return False
@@ -87,9 +105,9 @@ def _alive(wait: float = 0.1) -> bool:
         return True
 
 
-def _cancel() -> None:
+def _end_server() -> None:
     (folder() / "order.json").unlink(missing_ok=True)
-    if _alive(STOP_SECONDS):
+    if _is_running(STOP_SECONDS):
         pid = _read("address.json").get("pid", "unknown")
         raise UnavailableError(f"The local model (pid {pid}) does not stop. End it yourself.")
     (folder() / "address.json").unlink(missing_ok=True)
@@ -97,12 +115,14 @@ def _cancel() -> None:
 
 def _spawn() -> subprocess.Popen[bytes]:
     env = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
+    paths = [str(Path(__file__).resolve().parents[2]), *filter(None, [env.get("PYTHONPATH")])]
     with (folder() / "server.log").open("wb") as output:
-        # With a stream of ours it would hold a pipe open, and in our session it would get Ctrl-C.
+        # Detach the server. If it shared our stdout, `script | cat` would never end, and Ctrl-C
+        # in the terminal would kill it too.
         return subprocess.Popen(
             [sys.executable, "-m", __name__],
             cwd=folder(),
-            env=env | {"PYTHONPATH": str(Path(__file__).resolve().parents[2])},
+            env=env | {"PYTHONPATH": os.pathsep.join(paths)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -111,11 +131,13 @@ def _spawn() -> subprocess.Popen[bytes]:
         )
 
 
-def _address(model: dict[str, str], child: subprocess.Popen[bytes] | None) -> str:
+def _wait_for_url(child: subprocess.Popen[bytes] | None) -> str:
     while not (address := _read("address.json")):
-        if (child is None or child.poll() is not None) and not _alive():
-            raise _llama.cannot_load(model["path"])
-        time.sleep(POLL_SECONDS / 4)
+        if (child is None or child.poll() is not None) and not _is_running():
+            path = folder() / "server.log"
+            cause = path.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+            raise InputError(f"The local model ended while loading: {cause} Its log is {path}.")
+        time.sleep(POLL_SECONDS)
     return str(address["url"])
 
 
@@ -127,7 +149,7 @@ def _read(name: str) -> dict[str, Any]:
 
 
 def _write(name: str, fields: dict[str, Any]) -> None:
-    # A temporary file is for its owner alone, and the rename lets nobody read half of it.
+    """Write a temporary file, which only its owner can read, and rename it in one step."""
     with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
         json.dump(fields | {"written": time.time()}, draft)
     Path(draft.name).replace(folder() / name)
@@ -136,16 +158,13 @@ def _write(name: str, fields: dict[str, Any]) -> None:
 def _serve() -> None:
     with FileLock(folder() / "alive.lock", timeout=2):
         first = _read("order.json")
-        server = _llama.serve(first["model"]["path"], first["model"]["template"], first["key"])
-        _write("address.json", {"url": server.listening_address, "pid": os.getpid()})
-        used = time.time()
+        server = Server(first["model"]["path"], first["model"]["own_template"], first["key"])
+        _write("address.json", {"url": server.url, "pid": os.getpid()})
         while (order := _read("order.json")).get("key") == first["key"]:
-            if time.time() - max(used, order["written"]) > 60 * order["minutes"]:
+            idle = time.time() - max(server.last_used, order["written"])
+            if idle > 60 * order["minutes"] and not server.busy.locked():
                 break
-            before = time.process_time()
             time.sleep(POLL_SECONDS)
-            if time.process_time() - before > BUSY_SHARE * POLL_SECONDS:
-                used = time.time()
         os._exit(0)  # A tidy exit would wait for an answer that is under way.
 
 
