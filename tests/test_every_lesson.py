@@ -89,7 +89,7 @@ def test_bad_usage(run, api, lesson, arguments, stdin, cause):
 def test_no_key_and_no_local_model(run, monkeypatch, lesson):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
-    monkeypatch.setitem(sys.modules, endpoint._LOCAL_EXTRA[0], None)
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
     assert_failed(run(lesson, "q"), 2, "ANTHROPIC_API_KEY", ".[local]", "--show-prompt")
 
 
