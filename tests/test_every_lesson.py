@@ -13,7 +13,6 @@ import pytest
 from fake_api import KEY, Raw, Reply, calls, fails, results_of, says, system_of, text_of, use
 from helpers import assert_failed, command, every_lesson, execute, write
 from promptsteps import course
-from promptsteps.model import endpoint
 
 pytestmark = every_lesson()
 
