@@ -89,7 +89,7 @@ def answer_turns(system: str, exchanges: list[Exchange], reminder: str) -> list[
     turns = [turn("system", system)] if system else []
     for exchange in exchanges:
         repeated = [reminder, "---"] if reminder and exchange is exchanges[-1] else []
-        parts = [*repeated, *(note.strip() for note in exchange.notes)]
+        parts = [*repeated, *map(_untagged, exchange.notes)]
         if exchange.calls:
             parts += map(_report, exchange.calls)
             parts.append(f"I asked: {exchange.question}\n{FROM_RESULTS}")
@@ -99,6 +99,11 @@ def answer_turns(system: str, exchanges: list[Exchange], reminder: str) -> list[
         if exchange.answer:
             turns.append(turn("assistant", exchange.answer))
     return turns
+
+
+def _untagged(note: str) -> str:
+    """Return a note's text alone. Shown the tags, the model would put its answer in a note too."""
+    return NOTE.sub("", note, count=1).strip().removesuffix("</note>").strip()
 
 
 def _report(call: Call) -> str:

@@ -90,7 +90,7 @@ class Transcript:
         known = max(commonprefix([text, old]).count("\n") for old in self.read)  # noqa: RUF071
         self.read.append(text + record["wrote"])
         yield f"── the local model: {_pairs(record['usage'])}"
-        title = f"read the first {known} lines of a text above, then" if known else "read"
+        title = f"read a text above up to line {known}, then" if known else "read"
         yield from _part(title, text.split("\n", known)[-1])
         yield from _part("wrote", record["wrote"].strip())
 
