@@ -122,3 +122,8 @@ def test_a_call_can_be_streamed_and_the_key_is_checked(llama, workspace):
     assert (reply.stop_reason, reply.content[0].input) == ("tool_use", {"cups": 2})
     with pytest.raises(AuthenticationError):
         client.with_options(api_key="wrong").messages.create(**request)
+
+
+def test_a_note_reaches_the_model_without_its_tags(ask, llama):
+    ask("s05", "Why?")
+    assert "Current time: " in last_turn(llama) and "note" not in last_turn(llama)
