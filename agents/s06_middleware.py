@@ -5,14 +5,9 @@ python agents/s06_middleware.py "What is my role?"
 
 from argparse import Namespace
 
-from promptsteps import terminal
+from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders, terminal
 from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.agent.loop import Agent
-from promptsteps.prompt.builders import ContextBuilder
-from promptsteps.prompt.standard import add_builders
 from promptsteps.terminal.chat import chat
-from promptsteps.tools import Tools
-from promptsteps.tools.registry import ToolRegistry
 
 
 def build_agent(args: Namespace) -> Agent:

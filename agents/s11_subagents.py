@@ -5,19 +5,23 @@ python agents/s11_subagents.py --mode minimal --explain
 
 from argparse import Namespace
 
-from promptsteps import terminal
-from promptsteps.agent.budget import Budget, Summarise
+from promptsteps import (
+    Agent,
+    Budget,
+    ContextBuilder,
+    PromptMode,
+    Summarise,
+    Templates,
+    ToolRegistry,
+    Tools,
+    add_builders,
+    add_skills,
+    add_workspace_files,
+    delegate,
+    terminal,
+)
 from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.agent.loop import Agent
-from promptsteps.agent.subagents import PromptMode, delegate
-from promptsteps.agent.wording import Templates
-from promptsteps.prompt.builders import ContextBuilder
-from promptsteps.prompt.skills import add_skills
-from promptsteps.prompt.standard import add_builders
-from promptsteps.prompt.workspace import add_workspace_files
 from promptsteps.terminal.chat import chat
-from promptsteps.tools import Tools
-from promptsteps.tools.registry import ToolRegistry
 
 
 def build_agent(args: Namespace) -> Agent:

@@ -5,24 +5,31 @@ python agents/s13_evals.py --eval evals.toml
 
 from argparse import Namespace
 
-from promptsteps import terminal
-from promptsteps.agent.budget import Budget, Summarise
+from promptsteps import (
+    Agent,
+    Budget,
+    ContextBuilder,
+    Masking,
+    Permissions,
+    PromptMode,
+    RepeatStop,
+    Summarise,
+    Templates,
+    TextChecks,
+    ToolRegistry,
+    Tools,
+    add_builders,
+    add_skills,
+    add_workspace_files,
+    delegate,
+    terminal,
+)
 from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.agent.loop import Agent
-from promptsteps.agent.subagents import PromptMode, delegate
-from promptsteps.agent.wording import Templates
-from promptsteps.production.guards import Permissions, RepeatStop, TextChecks, make_rules
-from promptsteps.production.masking import Masking
+from promptsteps.production.guards import make_rules
 from promptsteps.production.sandbox import SandboxedTools
-from promptsteps.prompt.builders import ContextBuilder
-from promptsteps.prompt.skills import add_skills
-from promptsteps.prompt.standard import add_builders
-from promptsteps.prompt.workspace import add_workspace_files
 from promptsteps.terminal.approval import confirm
 from promptsteps.terminal.chat import chat
 from promptsteps.terminal.evaluate import evaluate
-from promptsteps.tools import Tools
-from promptsteps.tools.registry import ToolRegistry
 
 
 def build_agent(args: Namespace) -> Agent:

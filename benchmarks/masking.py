@@ -4,7 +4,7 @@ import random
 import sysconfig
 from pathlib import Path
 
-from promptsteps.production.personal_data import _spans
+from promptsteps.production.personal_data import spans
 
 FILES = 300
 
@@ -16,7 +16,7 @@ def main(seed=2):
     print(f"Masking {FILES} of the {len(files):,} Python files installed, seed {seed}")
     for path in random.Random(seed).sample(files, FILES):
         text = path.read_text("utf-8", "replace")
-        if hits := sorted({text[start:end] for start, end, _ in _spans(text)}):
+        if hits := sorted({text[start:end] for start, end, _ in spans(text)}):
             altered += 1
             print(f"  {path.relative_to(root)}: {len(hits)}, {hits[:8]!a}")
     print(f"  {altered} files altered ({altered / FILES:.1%}), rightly or wrongly")

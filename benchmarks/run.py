@@ -1,4 +1,4 @@
-"""Print every figure of docs/figures.md, or only those named: `python benchmarks/run.py lines`."""
+"""Print every figure of docs/figures.md, or only those named: `python benchmarks/run.py cache`."""
 
 import os
 import platform
@@ -8,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # Quickest first. The last four run the local model.
-NAMES = ["lines", "start_up", "prompt_build", "explain", "masking", "service"]
+NAMES = ["start_up", "prompt_build", "explain", "masking", "service"]
 NAMES += ["re_ask", "cache", "obedience", "ablation"]
 
 

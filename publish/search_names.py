@@ -38,7 +38,9 @@ def _entries(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
         for item in items
     }
     spans = [span for spans in code.values() for span in spans if "\n" not in span]
-    names = {name for span in spans for name in NAME.findall(span)} | {*promptsteps.__all__}
+    names = {name for span in spans for name in NAME.findall(span)} | {
+        *vars(promptsteps)["__all__"]
+    }
     return [
         {
             "location": place,

@@ -1,12 +1,13 @@
 """What a page's cog blocks can generate from the source. Run `cog -r @publish/pages.txt`."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import cog
 
 from places import ROOT, relative
 from promptsteps import course
-from promptsteps.course import _ideas
+from promptsteps.course import diffs, ideas
 
 PARTS = {"core": [1, 2, 3], "depth": [*range(4, 12), 13], "appendix": [12, 14, 15]}
 CHINESE_IDEAS = {
@@ -20,7 +21,7 @@ def code(where: str, *names: str) -> None:
     """Quote functions, classes or `Class.method`s from a lesson or a file, or else all of it."""
     path = ROOT / where if "." in where else course.find_lesson(where)
     source = path.read_text("utf-8")
-    parts = [_ideas.definition(source, name) for name in names] or [source]
+    parts = [ideas.definition(source, name) for name in names] or [source]
     language = {".py": "python", ".md": "markdown"}.get(path.suffix, path.suffix[1:])
     caption(path)
     _fence(language, "\n\n\n".join(parts))
@@ -29,39 +30,49 @@ def code(where: str, *names: str) -> None:
 def idea(lesson: str, *names: str) -> None:
     """Quote these parts of what a lesson teaches. They come from one file."""
     script = course.find_lesson(lesson)
-    parts = {part.name: part for part in _ideas.parts(script)}
+    parts = {part.name: part for part in ideas.parts(script)}
     [file] = {parts[name].file for name in names}
     caption(course.PACKAGE / file if file else script)
     _fence("python", "\n\n\n".join(parts[name].code for name in names))
 
 
 def diff(old: str, new: str) -> None:
-    _fence("diff", course.code_diff(course.find_lesson(old), course.find_lesson(new)))
+    _fence("diff", diffs.code_diff(course.find_lesson(old), course.find_lesson(new)))
 
 
 def lesson_table(part: str, folder: str = "") -> None:
-    ideas = {s: course.summary(s) for s in course.lessons() if int(s.stem[1:3]) in PARTS[part]}
-    _table("Lesson | The one idea | Lines", ideas, folder)
+    rows = {s: course.summary(s) for s in course.lessons() if int(s.stem[1:3]) in PARTS[part]}
+    _table("Lesson | The one idea | Lines to read", rows, folder)
 
 
 def chinese_table() -> None:
-    ideas = {course.find_lesson(name): idea for name, idea in CHINESE_IDEAS.items()}
-    _table("课程 | 核心思想 | 行数", ideas)
+    rows = {course.find_lesson(name): idea for name, idea in CHINESE_IDEAS.items()}
+    _table("课程 | 核心思想 | 要读的行数", rows)
 
 
 def size_table() -> None:
-    steps = {script: "+{}/-{}".format(*size) for script, size in course.step_sizes().items()}
     cog.outl("| Lesson | Script | Step | Idea in the package |\n|---|--:|--:|--:|")
+    steps = {}
+    for old, new in pairwise(course.lessons()):
+        signs = [line[:1] for line in diffs.code_diff(old, new).splitlines()[2:]]
+        steps[new] = f"+{signs.count('+')}/-{signs.count('-')}"
     for script in course.lessons():
-        cells = course.length(script), steps.get(script, ""), _ideas.lines_in_package(script) or ""
-        cog.outl(f"| {script.stem} | {' | '.join(map(str, cells))} |")
+        own, idea = _lines(script)
+        cog.outl(f"| {script.stem} | {own} | {steps.get(script, '')} | {idea or ''} |")
 
 
-def _table(heading: str, ideas: dict[Path, str], folder: str = "") -> None:
+def _table(heading: str, summaries: dict[Path, str], folder: str = "") -> None:
     cog.outl(f"| {heading} |\n|---|---|--:|")
-    for script, idea in ideas.items():
-        link = f"[{script.stem}]({folder}{script.stem}.md)"
-        cog.outl(f"| {link} | {idea} | {course.length(script) + _ideas.lines_in_package(script)} |")
+    for script, summary in summaries.items():
+        cog.outl(
+            f"| [{script.stem}]({folder}{script.stem}.md) | {summary} | {sum(_lines(script))} |"
+        )
+
+
+def _lines(script: Path) -> tuple[int, int]:
+    """Count a script's lines, and those of the package that its page teaches."""
+    taught = [part.code for part in ideas.parts(script) if part.file]
+    return len(script.read_bytes().splitlines()), sum(len(code.splitlines()) for code in taught)
 
 
 def caption(file: Path) -> None:

@@ -9,11 +9,11 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_for_filename
 
 from places import PAGES, ROOT, names, relative, save, words
-from promptsteps.course import _exercises, _ideas
+from promptsteps.course import exercises, ideas
 
 PACKAGE = "agents/promptsteps/"
 SCRIPTS = names("agents/*.py")
-MODULES = [name for name in names(f"{PACKAGE}**/*.py") if "/_checks/" not in name]
+MODULES = [name for name in names(f"{PACKAGE}**/*.py") if not name.endswith("_checks.py")]
 OTHERS = names(f"{PACKAGE}**/*.md", "public/*.py", "public/ex*/*.py", "public/code/skills/*/*")
 SOURCES = [name for name in SCRIPTS + MODULES + OTHERS if (ROOT / name).stat().st_size]
 
@@ -24,7 +24,7 @@ def page_of(name: str) -> str:
 
 def text_of(name: str) -> str:
     if name.startswith("public/exercises/"):  # The checkout's file holds the solution.
-        return _exercises.given(Path(name).stem)
+        return exercises.given(Path(name).stem)
     return (ROOT / name).read_text("utf-8")
 
 
@@ -57,7 +57,7 @@ def write() -> None:
 def _page(name: str) -> str:
     page = page_of(name)
     links = [f"[All the code]({relative('source/index.md', page)})"]
-    for lesson, files in _ideas.IDEAS.items():
+    for lesson, files in ideas.IDEAS.items():
         if Path(name).name.startswith(lesson[:4]) or name.removeprefix(PACKAGE) in files:
             links.append(f"[Lesson {lesson[:3]}]({relative(f'lessons/{lesson}.md', page)})")
     if name.endswith(".py") and not name.startswith(PACKAGE):

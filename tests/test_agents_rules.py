@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from helpers import write
-from promptsteps.prompt._agents import claude, codex, gemini
+from promptsteps.explain import claude, codex, gemini
 
 EACH = [(codex, "AGENTS.md"), (claude, "CLAUDE.md"), (gemini, "GEMINI.md")]
 
@@ -140,3 +140,8 @@ def test_a_pointer_for_another_agent_gets_no_advice(workspace):
     write(workspace, {"AGENTS.md": "A rule.", "CLAUDE.md": "@AGENTS.md\n"})
     row = codex.fates(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"])[-1]
     assert row.reason.endswith("only points at others, so it loses no rule")
+
+
+def test_a_home_claude_md_leaves_agents_md_on(fates, workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(workspace.parent))
+    assert "AGENTS.md" in sent(fates(claude, {"../.claude/CLAUDE.md": "Mine.", "AGENTS.md": "A"}))

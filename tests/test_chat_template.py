@@ -69,9 +69,9 @@ def test_a_file_tool_needs_a_file_that_was_named():
     assert not chosen([READ, WRITE, BREW], "Write a function for a file in 3.12", {" write": 1})
     for name in ("a.txt", "src/a.py.", ".gitignore", "the Makefile", "读a.txt的内容"):
         assert chosen([READ, WRITE], f"Open {name}", {" read": 1}) == "read_file"
-    first = Call("read_file", {"path": "a.txt"}, "returned:\nSee b.txt")
+    first = Call("read_file", {"path": "a.txt"}, "See b.txt")
     assert chosen([READ], "Read a.txt", {" read": 1}, first) == "read_file"
-    failed = Call("read_file", first.input, "failed:\nNo /b.txt")
+    failed = Call("read_file", first.input, "No /b.txt", failed=True)
     assert not chosen([READ], "Read a.txt", {" read": 1}, failed)
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from helpers import execute, needs, write
-from promptsteps.prompt._agents import codex
+from promptsteps.explain import codex
 
 pytestmark = [pytest.mark.slow, needs("codex"), needs("bwrap")]
 

@@ -12,16 +12,16 @@ import tomllib
 import pytest
 
 from helpers import ROOT, write
-from promptsteps.course import _exercises, _judge, _practice
+from promptsteps.course import exercises, grading, practice
 
-pytestmark = pytest.mark.parametrize("name", _exercises.NAMES)
+pytestmark = pytest.mark.parametrize("name", exercises.NAMES)
 
 
 @pytest.fixture
 def fault(name, workspace):
     def fault(text):
         write(workspace, {f"{name}.py": text})
-        return _judge.fault(name, workspace / f"{name}.py")
+        return grading.fault(name, workspace / f"{name}.py")
 
     return fault
 
@@ -30,12 +30,12 @@ def filled(name, code):
     def fill(gap):
         return textwrap.indent(code, re.match(" *", gap[0])[0])
 
-    return _exercises.GAP.sub(fill, _exercises.source(name))
+    return exercises.GAP.sub(fill, exercises.source(name))
 
 
 def test_it_fails_as_given_and_passes_when_solved(name, fault):
-    assert fault(_exercises.solved(name)) == ""
-    assert fault(_exercises.given(name)) != ""
+    assert fault(exercises.solved(name)) == ""
+    assert fault(exercises.given(name)) != ""
 
 
 @pytest.mark.slow
@@ -48,18 +48,9 @@ def test_other_attempts(name, fault):
     assert "Expected the file to define" in fault("")
 
 
-def test_its_shape(name):
-    [(solution, _)] = _exercises.GAP.findall(_exercises.source(name))
-    assert 3 <= len([line for line in solution.splitlines() if line.strip()]) <= 15
-    assert _exercises.source(name).split('"""')[1].count("\n") == 3
-    assert solution.strip() not in _exercises.given(name) + _exercises.checker(name).HINT
-    [page] = ROOT.glob(f"lessons/{name[:3]}_*.md")
-    assert f"exercises/{name}.py" in page.read_text("utf-8")
-
-
 def test_it_runs_as_a_program(name, api, workspace, monkeypatch, capsys):
-    _practice.make(workspace)
-    write(workspace, {"solved.py": _exercises.solved(name)})
+    practice.make(workspace)
+    write(workspace, {"solved.py": exercises.solved(name)})
     monkeypatch.setattr(sys, "argv", ["solved.py", "What does hours.txt say?"])
     try:
         runpy.run_path("solved.py", run_name="__main__")

@@ -92,3 +92,9 @@ def test_a_link_to_dotenv_is_not_read(explain, workspace, agent):
         (workspace / name).symlink_to(".env")
     rows = explain({".env": "# hunter2"}, "--json", "--as", agent)
     assert [(".env" in row["reason"], row["tokens"]) for row in rows.values()] == [(True, 0)] * 3
+
+
+def test_the_total_counts_only_what_is_sent(explain):
+    files = {"AGENTS.md": "word " * 50, "other/AGENTS.md": "word " * 500}
+    tokens = explain(files, "--json", "--as", "codex")["AGENTS.md"]["tokens"]
+    assert f"About {tokens} tokens are sent" in explain({}, "--as", "codex")

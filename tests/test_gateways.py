@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from fake_api import KEY, FakeApi, Raw, Reply, calls, fails, results_of, says, use
 from helpers import assert_failed, at_a_terminal, command, every_lesson, write
 from promptsteps import Conversation, RunError
-from promptsteps.model import _settings, endpoint
+from promptsteps.model import endpoint, settings
 
 
 @pytest.fixture
@@ -24,8 +24,8 @@ def set_up(tmp_path, monkeypatch, run):
         del os.environ["ANTHROPIC_API_KEY"], os.environ["ANTHROPIC_BASE_URL"]
         os.environ.update({f"ANTHROPIC_{name}": value for name, value in shell.items()})
         write(tmp_path, {".env": "".join(f"ANTHROPIC_{n}={v}\n" for n, v in saved.items())})
-        monkeypatch.setattr(_settings, "dotenv_path", lambda: tmp_path / ".env")
-        _settings._say_once.cache_clear()
+        monkeypatch.setattr(settings, "dotenv_path", lambda: tmp_path / ".env")
+        settings._say_once.cache_clear()
 
     return set_up
 

@@ -12,7 +12,7 @@ from fake_api import calls, results_of, says
 from helpers import assert_failed, every_lesson, needs, write
 from promptsteps import Conversation, InputError, Masking
 from promptsteps.production import masking
-from promptsteps.production._vault import Vault
+from promptsteps.production.masking import Vault
 from promptsteps.production.personal_data import PLACEHOLDER, mask
 from promptsteps.production.sandbox import SandboxedTools
 from promptsteps.production.words import has_word
@@ -76,6 +76,7 @@ def test_blocked_words_both_ways(run, api, workspace, lesson):
         ("phone: 2125550147, 020 7946 0958", "phone: <PHONE_NUMBER>, <PHONE_NUMBER>"),
         ("212-555-0147 +1 212 555 0147 12", "<PHONE_NUMBER> <PHONE_NUMBER> 12"),
         (f"17179869184 {MAIL}.txt", "17179869184 <EMAIL_ADDRESS>"),
+        ("4111 1111 1111 1112", None),  # Its checksum is wrong.
         ("SSN 536-22-8741", "SSN <US_SSN>"),
         ("身份证11010519491231002X号", "身份证<CN_ID>号"),
         ("2026-12-25 07:00 (UTC+0800) react@18.2.0 @app.get 1700000000 10.0.0.1 3.11.7", None),
@@ -163,7 +164,7 @@ PIECES = [MAIL, CARD, "+44 20 7946 0958", "<EMAIL_ADDRESS>", "<CN_ID_abcdefgh>",
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join))
 def test_masking_then_restoring_gives_the_text_back_to_its_owner_alone(text):
     vault = Vault()
-    hidden = vault.hide("ann", text, quoting=True)
+    hidden = vault.hide("ann", text, from_outside=True)
     assert vault.restore("ann", hidden) == (text, [])
     lost = [found[0] for found in PLACEHOLDER.finditer(hidden)]
     assert vault.restore("bob", hidden) == Vault().restore("ann", hidden) == (hidden, lost)
@@ -250,3 +251,7 @@ def test_the_sandbox_caps_network_memory_and_time(workspace, monkeypatch):
     monkeypatch.setattr(builtin, "MAX_COMMAND_SECONDS", 0.3)
     with pytest.raises(TimeoutError):
         shell("sleep 60")
+
+
+def test_a_tag_cannot_be_worked_out_from_a_guess():
+    assert Vault().hide("one", MAIL) != Vault().hide("one", MAIL)

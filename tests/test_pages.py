@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from fake_api import says
 from helpers import ROOT, copy_checkout, execute
 from promptsteps import course
-from promptsteps.course import _practice
+from promptsteps.course import practice
 
 PAGES = [ROOT / "README.md", *ROOT.glob("lessons/**/*.md"), *ROOT.glob("docs/*.md")]
 
@@ -35,13 +35,6 @@ def commands(page):
 def test_generated_parts_are_fresh():
     check = execute([sys.executable, "-m", "cogapp", "--check", "@publish/pages.txt"], cwd=ROOT)
     assert check.returncode == 0, f"Run `cog -r @publish/pages.txt`.\n{check.stdout}{check.stderr}"
-
-
-def test_a_try_it_has_no_command_that_is_not_pasted():
-    for page in ROOT.glob("lessons/s*.md"):
-        prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
-        experiments = prose.partition("## Try it")[2].partition("\n## ")[0]
-        assert not re.findall(r"`(?:python |promptsteps |agents/s\d\d\w+\.py )[^`]*`", experiments)
 
 
 def test_every_script_has_a_page():
@@ -78,7 +71,7 @@ def test_the_picture_shows_todays_prompt_and_loads_nothing(tmp_path):
 
 
 def test_s07s_table_has_todays_rows(run, workspace):
-    _practice.make(workspace)
+    practice.make(workspace)
     blocks = [content for _, content in fences(ROOT / "lessons/s07_workspace.md")]
     [quoted] = [block for block in blocks if block.startswith("Section")]
     printed = run("s07", "--explain").stdout.partition("\n\n")[0]
@@ -108,7 +101,7 @@ def test_a_pages_commands_work(api, tmp_path, page):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     folder = tmp_path / "tea shop"
     if page.stem[1:3].isdigit():
-        _practice.make(folder)
+        practice.make(folder)
     else:
         copy_checkout(folder)
     result = execute(

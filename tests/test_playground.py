@@ -8,11 +8,11 @@ from playwright.sync_api import expect
 from browsing import both_widths, fits_the_screen, in_a_browser, style
 from helpers import ROOT, command, execute, write
 from promptsteps import course
-from promptsteps.course import _ideas
+from promptsteps.course import ideas
 
 pytestmark = in_a_browser
 PAGE = "lessons/playground/"
-CLASS = _ideas.definition(course.find_lesson("s03").read_text("utf-8"), "ContextBuilder") + "\n"
+CLASS = ideas.definition(course.find_lesson("s03").read_text("utf-8"), "ContextBuilder") + "\n"
 RULES = (ROOT / "public/code/AGENTS.md").read_text("utf-8")
 HINT = '        names = ", ".join(self.registry.tools)'
 

@@ -7,14 +7,14 @@ import sys
 import pytest
 
 from helpers import CLI, assert_failed, copy_checkout, execute, write
-from promptsteps.course import _exercises, _judge, _practice
+from promptsteps.course import exercises, grading, practice
 
-FIRST, SECOND = _exercises.NAMES[:2]
+FIRST, SECOND = exercises.NAMES[:2]
 
 
 @pytest.fixture
 def shop(workspace, monkeypatch):
-    _practice.make(folder := workspace / "茶 shop")
+    practice.make(folder := workspace / "茶 shop")
     monkeypatch.chdir(folder)
     return folder
 
@@ -35,7 +35,7 @@ def test_a_reset_keeps_every_old_version(shop):
         assert ".bak" in execute([*CLI, "practice", ".", "--reset", "AGENTS.md"]).stdout
     assert [path.read_text() for path in sorted(shop.glob("*.bak"))] == ["one", "two"]
     assert "kettle" in (shop / "AGENTS.md").read_text()
-    assert _practice.reset(shop, f"exercises\\{FIRST}.py") == (f"exercises/{FIRST}.py", None)
+    assert practice.reset(shop, f"exercises\\{FIRST}.py") == (f"exercises/{FIRST}.py", None)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_one_exercise_from_failing_to_passing(shop):
     failed = execute([*CLI, "check", "send"])
     assert failed.returncode == 1
     assert "scripted" in failed.stdout and f"exercises/{FIRST}.py, line " in failed.stdout
-    assert execute([*CLI, "hint", "send"]).stdout.strip() == _exercises.checker(FIRST).HINT
+    assert execute([*CLI, "hint", "send"]).stdout.strip() == exercises.hint(FIRST)
     solution = execute([*CLI, "solution", "send"]).stdout
     write(shop, {f"exercises/{FIRST}.py": solution.replace("\n", "\r\n").encode("utf-16")})
     passed = execute([*CLI, "check", f"{FIRST}.py"], cwd=shop / "exercises")
@@ -82,15 +82,15 @@ def test_one_exercise_from_failing_to_passing(shop):
 )
 def test_what_never_passes(shop, text, told):
     write(shop, {"mine.py": text})
-    assert told in _judge.fault(FIRST, shop / "mine.py")
+    assert told in grading.fault(FIRST, shop / "mine.py")
 
 
 @pytest.mark.slow
 def test_watch_moves_on_and_ends_when_all_pass(shop):
     def save(names):
-        write(shop, {f"exercises/{name}.py": _exercises.solved(name) for name in names})
+        write(shop, {f"exercises/{name}.py": exercises.solved(name) for name in names})
 
-    save(_exercises.NAMES[2:])
+    save(exercises.NAMES[2:])
     assert execute([*CLI, "check"]).returncode == 1
     with subprocess.Popen([*CLI, "check", "--watch"], stdout=subprocess.PIPE, text=True) as watch:
         for name in (FIRST, SECOND):
@@ -111,3 +111,8 @@ def test_a_script_there_reads_only_the_courses_dotenv(api, shop, tmp_path, insta
     script = shop / "agents/s01_agent_loop.py"
     execute([sys.executable, script, "q"], cwd=shop.parent, env=os.environ | env)
     assert api.keys == ["Bearer own" if installed else "Bearer checkout"]
+
+
+def test_an_exercise_never_gets_the_key(api, shop):
+    write(shop, {"mine.py": "import os\nraise ValueError(os.getenv('ANTHROPIC_API_KEY'))"})
+    assert grading.fault(FIRST, shop / "mine.py").startswith("ValueError: None")

@@ -20,9 +20,8 @@ from promptsteps.production.masking import Masking
 from promptsteps.production.quota import Quota
 from promptsteps.prompt.workspace import add_workspace_files
 from promptsteps.service.questions import Job, Question
-from promptsteps.service.records import Record
 from promptsteps.service.serving import for_many_users
-from promptsteps.service.store import RedisStore, SqliteStore
+from promptsteps.service.store import Record, RedisStore, SqliteStore
 from service_client import serving, token_of, wait_for
 
 

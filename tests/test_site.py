@@ -14,7 +14,7 @@ import promptsteps
 from browsing import both_widths, build, fits_the_screen, in_a_browser, on_a_phone, style
 from helpers import ROOT, commit, copy_checkout, execute, write
 from promptsteps import course
-from promptsteps.course import _exercises, _ideas
+from promptsteps.course import exercises, ideas
 
 pytestmark = [pytest.mark.slow, *in_a_browser]
 S03 = "lessons/s03_system_prompt/"
@@ -71,7 +71,7 @@ def test_public_files_are_served_as_they_are(site):
 
 def test_an_exercise_is_shown_and_served_unsolved(site):
     name = "public/exercises/s03_join_parts.py"
-    given = _exercises.given("s03_join_parts")
+    given = exercises.given("s03_join_parts")
     assert article(site, f"source/{name}").pre.text == (site / name).read_text() == given
 
 
@@ -79,7 +79,7 @@ def test_an_exercise_is_shown_and_served_unsolved(site):
 def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
     lesson = article(site, f"lessons/{script.stem}")
     links = {urldefrag(a["href"]).url.strip("./") for a in lesson.select("a[href]")}
-    modules = [course.PACKAGE / file for file in _ideas.IDEAS[script.stem] if file]
+    modules = [course.PACKAGE / file for file in ideas.IDEAS[script.stem] if file]
     for file in [script, *modules]:
         path = f"source/{file.relative_to(ROOT)}"
         assert path in links

@@ -1,26 +1,28 @@
-"""The model's server, between runs. It is the real one, with the small model."""
+"""The model's server, between runs. Each test runs on a stand-in, and on the small model."""
 
 import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from filelock import FileLock
 
 from helpers import CLI, assert_failed, at_a_terminal, command, execute
-from promptsteps import connect
-from promptsteps.local import background
+from promptsteps import connect, local
+from promptsteps.local import background, weights
 
-pytestmark = pytest.mark.local_model
 SAYS_SO = "promptsteps model stop"
 
 
-@pytest.fixture(autouse=True)
-def warm(small_model, monkeypatch):
+@pytest.fixture(
+    autouse=True, params=["llama", pytest.param("small_model", marks=pytest.mark.local_model)]
+)
+def warm(request, workspace, monkeypatch):
+    request.getfixturevalue(request.param)
     monkeypatch.delenv("LOCAL_KEEP_ALIVE")
     yield
     background.stop()
@@ -32,18 +34,14 @@ def ask():
     return client.messages.create(model=model, max_tokens=2, messages=hello).content[0].text
 
 
-def connect_elsewhere(**settings):
-    program = (
-        "import logging, promptsteps; logging.basicConfig(level='INFO');"
-        "print(promptsteps.connect().client.base_url)"
-    )
-    result = execute([sys.executable, "-c", program], env=os.environ | settings)
+def start_elsewhere(**settings):
+    result = execute([*CLI, "model", "start"], env=os.environ | settings)
     assert result.returncode == 0, result.stderr
     return result
 
 
 def until(condition):
-    for _ in range(600):
+    for _ in range(200):
         if condition():
             return
         time.sleep(0.1)
@@ -52,7 +50,7 @@ def until(condition):
 
 def test_scripts_that_start_together_share_one_server_and_one_says_so():
     with ThreadPoolExecutor() as pool:  # Each returns only once its pipes are closed.
-        results = list(pool.map(lambda _: connect_elsewhere(), range(3)))
+        results = list(pool.map(lambda _: start_elsewhere(), range(3)))
     assert len({result.stdout for result in results}) == 1
     assert sum(result.stderr.count(SAYS_SO) for result in results) == 1
     server = psutil.Process(background.state()["pid"])
@@ -60,7 +58,7 @@ def test_scripts_that_start_together_share_one_server_and_one_says_so():
     assert (background.folder() / "order.json").stat().st_mode & 0o077 == 0
 
     shown = execute([*CLI, "model"]).stdout
-    for words in ("360M-Instruct is running", "Memory: ", "15 idle minutes", "Instruct.gguf"):
+    for words in (f"{local.model_name()} is running", "Memory: ", "15 idle minutes", "Files in"):
         assert words in shown
     assert background.state()["key"] not in shown
     assert execute([*CLI, "model", "stop"]).stdout == "Stopped the local model.\n"
@@ -90,10 +88,11 @@ def test_stop_spares_whatever_has_taken_the_pid():
         assert bystander.poll() is None
 
 
-def test_another_model_or_release_gets_another_server(small_model, monkeypatch):
-    connect_elsewhere(LOCAL_MODEL=str(small_model))
+def test_another_model_or_release_gets_another_server(workspace, monkeypatch):
+    (workspace / "other-smollm2.gguf").symlink_to(weights.find_model(local.model_name())[0])
+    start_elsewhere(LOCAL_MODEL="other-smollm2.gguf")
     first = background.state()["pid"]
-    connect_elsewhere()
+    start_elsewhere()
     second = background.state()["pid"]
     monkeypatch.setattr(background, "version", lambda _: "newer")
     assert ask()
@@ -109,24 +108,27 @@ def test_it_exits_when_idle_but_not_during_an_answer(monkeypatch):
     assert ask()
 
 
-def test_zero_keeps_it_inside_the_script():
-    assert SAYS_SO not in connect_elsewhere(LOCAL_KEEP_ALIVE="0").stderr
+def test_zero_keeps_it_inside_the_script(monkeypatch):
+    monkeypatch.setenv("LOCAL_KEEP_ALIVE", "0")
+    assert ask()
     assert background.state() == {}
 
 
 @pytest.mark.parametrize("minutes", ["soon", "-1", "nan"])
 def test_a_bad_keep_alive(minutes):
-    result = execute(command("s01", "q"), env=os.environ | {"LOCAL_KEEP_ALIVE": minutes})
+    result = execute([*CLI, "model", "start"], env=os.environ | {"LOCAL_KEEP_ALIVE": minutes})
     assert_failed(result, 2, "LOCAL_KEEP_ALIVE")
 
 
 def test_a_file_that_will_not_load(workspace):
     (workspace / "junk.gguf").write_text("not a model")
-    result = execute(command("s01", "q"), env=os.environ | {"LOCAL_MODEL": "junk.gguf"})
+    result = execute([*CLI, "model", "start"], env=os.environ | {"LOCAL_MODEL": "junk.gguf"})
     assert_failed(result, 2, "junk.gguf", "LOCAL_MODEL")
 
 
-def test_ctrl_c_stops_the_answer_and_not_the_server():
+def test_ctrl_c_stops_the_answer_and_not_the_server(request):
+    if "llama" in request.node.callspec.id:
+        pytest.skip("The stand-in answers too soon to be interrupted.")
     with at_a_terminal(command("s01", "tea and " * 200), start_new_session=True) as screen:
         screen.until("Loading the model")
         screen.until("Waiting for the answer")
@@ -135,3 +137,23 @@ def test_ctrl_c_stops_the_answer_and_not_the_server():
         screen.until("Interrupted")
     assert ask()
     assert background.state()["pid"] == pid
+
+
+def test_a_reused_server_takes_a_new_keep_alive_and_has_no_api_key():
+    start_elsewhere(ANTHROPIC_API_KEY="made-up")
+    assert "ANTHROPIC_API_KEY" not in psutil.Process(background.state()["pid"]).environ()
+    start_elsewhere(LOCAL_KEEP_ALIVE="0.001")
+    until(lambda: not background.state())
+
+
+def test_a_server_of_release_50cb049_is_replaced():
+    """That server holds alive.lock for as long as order.json holds its key."""
+    background.folder().mkdir(parents=True)
+    model = {"name": "old", "path": "old.gguf", "template": ""}
+    background._write("order.json", {"model": model, "minutes": 15, "key": "old"})
+    background._write("address.json", {"url": "http://127.0.0.1:9", "pid": os.getpid()})
+    with ThreadPoolExecutor() as pool, FileLock(background.folder() / "alive.lock"):
+        starting = pool.submit(start_elsewhere)
+        until(lambda: not (background.folder() / "order.json").exists())
+    assert ":9\n" not in starting.result().stdout
+    assert ask()

@@ -9,5 +9,5 @@ def as_blocks(content: Any) -> list[Any]:
 
 def text_of(content: Any) -> str:
     """Join the text blocks of `content`. They may be dicts or the SDK's own objects."""
-    blocks = map(dict, as_blocks(content))
+    blocks = [block if isinstance(block, dict) else vars(block) for block in as_blocks(content)]
     return "".join(block["text"] for block in blocks if block["type"] == "text")

@@ -23,20 +23,16 @@ class StepLimitError(RunError):
 
 
 class UnavailableError(RunError):
-    """Something that every question needs has failed or run out, so this one is not at fault."""
+    """The model, the quota or the audit log is unavailable, so any question would fail."""
 
 
-def _with_place(error: Exception) -> str:
+def with_place(error: Exception) -> str:
     """Describe an error that a hook or a builder was skipped for, with the line that raised it."""
     if isinstance(error, InputError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)[1:]  # The first is where it was caught.
     where = ", in ".join(f"{Path(f.filename).name} line {f.lineno}" for f in frames[:2][::-1])
     return f"{type(error).__name__}: {error}" + (f" ({where})" if where else "")
-
-
-def install_command(extra: str) -> str:
-    return f'pip install -e ".[{extra}]" in the checkout'
 
 
 def installed(*modules: str) -> bool:
@@ -49,7 +45,8 @@ def installed(*modules: str) -> bool:
 def require(extra: str, *modules: str) -> None:
     if not installed(*modules):
         rest = "" if extra == "service" else " The service extra covers every lesson."
-        raise InputError(f"This needs the {extra} extra: run {install_command(extra)}.{rest}")
+        command = f'pip install -e ".[{extra}]" in the checkout'
+        raise InputError(f"This needs the {extra} extra: run {command}.{rest}")
 
 
 def proxy_advice() -> str:

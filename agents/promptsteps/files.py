@@ -8,13 +8,16 @@ import re
 import stat
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from promptsteps.errors import InputError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 MAX_FILE_BYTES = 1024 * 1024
-SKILL_FOLDERS = ("skills", ".agents/skills", ".claude/skills")  # Of two namesakes, the first wins.
+SKILL_FOLDERS = ("skills", ".agents/skills", ".claude/skills")  # In order of precedence.
 
 
 def read_text(path: Path, head: int | None = None, start: int = 0) -> str:
@@ -92,7 +95,7 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 
 def follow(path: Path, root: Path, prefix: str = "") -> Path:
-    """Return the file meant. On Windows, git saves a link as a file that holds only its target."""
+    """Follow files that hold only another's name, which is how git saves a link on Windows."""
     seen = []
     while (real := confine(path, root)) not in seen:
         seen.append(real)
@@ -134,3 +137,19 @@ def read_first(workspace: Path, *names: str) -> str:
             return text
     report_loaded(None, names, workspace)
     return ""
+
+
+def read_toml(path: Path, shape: type[T]) -> T:
+    """Read a TOML file into `shape`. An error names the file, and the entry that is wrong."""
+    import tomllib
+
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(shape).validate_python(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = " ".join(str(p + 1) if isinstance(p, int) else p for p in first["loc"])
+        raise InputError(f"{path}: {where}: {first['msg']}.") from None

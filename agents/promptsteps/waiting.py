@@ -1,16 +1,9 @@
-"""Saying what a wait is for. The terminal shows it beside a spinner."""
+"""Telling the user what a wait is for. The terminal layer replaces `spinner` with a real one."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-log = logging.getLogger("promptsteps.waiting")
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 
-@contextmanager
-def waiting(what: str) -> Iterator[None]:
-    try:
-        log.debug("%s", what)
-        yield
-    finally:
-        log.debug("")
+def spinner(what: str) -> AbstractContextManager[Callable[[str], None]]:
+    """Show `what` while a `with` block runs, and give the block a function that rewords it."""
+    return nullcontext(lambda _: None)

@@ -16,7 +16,7 @@ from jinja2 import StrictUndefined, Template
 from places import PAGES, ROOT, relative, words
 from playground import marks, runner
 from promptsteps import course
-from promptsteps.course import _ideas
+from promptsteps.course import ideas
 
 HERE, TARGET = Path(__file__).parent, PAGES / "playground"
 PYODIDE = "pyodide@314.0.8"
@@ -51,7 +51,7 @@ def defaults() -> runner.State:
     [identity] = re.findall(r"^IDENTITY = (.*)", source, re.MULTILINE)
     return {
         "imports": "\n".join(line[0] for line in imports if line[1] in sys.stdlib_module_names),
-        "code": _ideas.definition(source, "ContextBuilder") + "\n",
+        "code": ideas.definition(source, "ContextBuilder") + "\n",
         "identity": ast.literal_eval(identity),
         "tools": re.findall(r"registry\.register\(.*tools\.(\w+)", source),
         "agents": (ROOT / "public/code/AGENTS.md").read_text("utf-8"),

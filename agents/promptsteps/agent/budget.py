@@ -3,10 +3,11 @@
 import logging
 from dataclasses import dataclass
 
-from promptsteps.agent.middleware import Ask, CallContext, Middleware, _Stage
+from promptsteps.agent.middleware import Ask, CallContext, Middleware, Stage
+from promptsteps.blocks import text_of
 from promptsteps.errors import RunError
-from promptsteps.model.failures import _overflowed, describe
-from promptsteps.model.tokens import ASSUMED_WINDOW, _known_window, context_window, count_tokens
+from promptsteps.model.failures import describe, overflowed
+from promptsteps.model.tokens import ASSUMED_WINDOW, count_system, known_window
 from promptsteps.prompt.budget import fit
 from promptsteps.prompt.sections import Section, estimate_tokens, join
 
@@ -24,11 +25,11 @@ SUMMARY_REQUEST = (
 class Budget(Middleware):
     """Cut the system prompt to `tokens`, or else to a share of the context window."""
 
-    _stage = _Stage.FIT
+    prompt_stage = Stage.FIT
     tokens: int | None = None
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        budget = self.tokens or int(_window(ctx) * PROMPT_SHARE)
+        budget = self.tokens or int((_window(ctx) or ASSUMED_WINDOW) * PROMPT_SHARE)
         stable = [section for section in sections if section.stable]
         if len(join(stable).encode()) <= budget:  # No token is shorter than a byte.
             return sections
@@ -36,7 +37,7 @@ class Budget(Middleware):
 
         def count(text: str) -> int:
             nonlocal estimating
-            tokens = None if estimating else count_tokens(text, ctx.agent.connect())
+            tokens = None if estimating else count_system(text, ctx.agent.connect())
             estimating = tokens is None
             return estimate_tokens(text) if tokens is None else tokens
 
@@ -52,13 +53,14 @@ class Budget(Middleware):
 
 
 class Summarise(Middleware):
-    """A summary rewrites the past, so it starts a new conversation."""
+    """When the history nears the context window, start a new conversation from its summary."""
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         chat = ctx.conversation
-        if chat.size and chat.size + estimate_tokens(question) > _window(ctx) * FULL_SHARE:
+        size = chat.size + estimate_tokens(question)
+        if chat.size and size > (_window(ctx) or ASSUMED_WINDOW) * FULL_SHARE:
             reply = ctx.agent.call_model(ctx, {"role": "user", "content": SUMMARY_REQUEST})
-            summary = "".join(block.text for block in reply.content if block.type == "text")
+            summary = text_of(reply.content)
             if not summary.strip() or reply.stop_reason in ("refusal", "tool_use"):
                 raise RunError("The conversation is full, and has no summary. Start one with /new.")
             log.warning("The history neared the context window, so a summary replaces it.")
@@ -71,22 +73,22 @@ class Summarise(Middleware):
 
 
 def _naming_an_overflow(proceed: Ask, question: str) -> str:
-    """Asking again after a summary would run the question's tools twice, so say what to do."""
+    """If the request overflows anyway, tell the user. A retry would run its tools twice."""
     from anthropic import APIError
 
     try:
         return proceed(question)
     except APIError as error:
-        if _overflowed(error):
+        if overflowed(error):
             raise RunError(describe(error)) from error
         raise
 
 
 def _say_if_assumed(ctx: CallContext) -> None:
-    if not _known_window(ctx.model, None if ctx.offline else ctx.agent.connect()):
+    if not _window(ctx):
         advice = "Set CONTEXT_WINDOW to the real size."
         log.warning("The context window is assumed to be %s tokens. %s", ASSUMED_WINDOW, advice)
 
 
-def _window(ctx: CallContext) -> int:
-    return context_window(ctx.model, None if ctx.offline else ctx.agent.connect())
+def _window(ctx: CallContext) -> int | None:
+    return known_window(ctx.model, None if ctx.offline else ctx.agent.connect())

@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from promptsteps.model import blocks
-from promptsteps.model.usage import token_counts
-from promptsteps.prompt.messages import blocks_of
+from promptsteps.blocks import as_blocks
+from promptsteps.model.replies import blocks, token_counts
 from promptsteps.prompt.sections import SEPARATOR, Prompt
 
 if TYPE_CHECKING:
@@ -58,14 +57,14 @@ class Conversation:
             )
 
     def update(self, prompt: Prompt, tools: list[ToolParam]) -> None:
-        """Bring the model up to date, in the last message, which has yet to be sent."""
+        """Add a note to the unsent last message for each section that has changed."""
         if self.before is None:
             self._start(prompt, tools)
         elif (prompt.before, tools) != (self.before, self.tools):
             log.warning("The tools or the prepended messages changed. Only /new can apply that.")
         now = _by_name(prompt)
         stable = {section.name for section in prompt.sections if section.stable}
-        content = blocks_of(self.messages[-1])
+        content = as_blocks(self.messages[-1]["content"])
         is_question = content[0]["type"] != "tool_result"
         if not is_question:  # Text after a tool result invites an empty reply.
             now |= {name: old for name, old in self.told.items() if self._can_wait(name, now)}
@@ -103,7 +102,7 @@ class Conversation:
         self.told = _by_name(Prompt([section for section in prompt.sections if section.stable]))
 
     def _can_wait(self, name: str, now: dict[str, str]) -> bool:
-        """A changed rule or a new hint can't wait for the next question. A withdrawn hint can."""
+        """Say whether a section's change can wait for the next question. A rule's can't."""
         in_system = self.system and self.told[name] in self.system[0]["text"]
         return name in _PLAIN_FACTS or not (name in now or in_system)
 

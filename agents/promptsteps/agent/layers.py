@@ -1,4 +1,4 @@
-"""Prompt layers, from slow to fast. The builders are the static base beneath them."""
+"""Middleware that adds sections to the builders' own, from the slowest to change to the fastest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ MAX_LISTED_FILES = 30
 
 @dataclass
 class ProjectContext(Middleware):
-    """Changes now and then. `resolve` could as well ask a database or a ticket system."""
+    """Add facts about the project. `resolve` could as well ask a database or a ticket system."""
 
     resolve: Callable[[CallContext], str]
 
@@ -20,7 +20,7 @@ class ProjectContext(Middleware):
 
 
 class UserContext(Middleware):
-    """Differs for each user, so it stays out of the system prompt that they all share."""
+    """Say who is asking. It goes in a note, since all users share the system prompt."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = f"The user's name is {ctx.user}. " if ctx.user else ""
@@ -29,7 +29,7 @@ class UserContext(Middleware):
 
 
 class StageHint(Middleware):
-    """Changes within one question."""
+    """Add advice that depends on how many steps the question has taken."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = ""

@@ -10,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from promptsteps.agent.conversation import Conversation
-from promptsteps.agent.middleware import CallContext, Middleware, _Stage
-from promptsteps.errors import InputError, StepLimitError, _with_place
+from promptsteps.agent.middleware import CallContext, Middleware, Stage
+from promptsteps.errors import InputError, StepLimitError, with_place
 from promptsteps.model import MAX_STEPS, MAX_TOKENS, Endpoint, connect, final_text
 from promptsteps.prompt.builders import ContextBuilder
 from promptsteps.prompt.sections import Prompt
@@ -22,12 +22,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-acting_for: ContextVar[CallContext] = ContextVar("acting_for")  # How a tool sees its question.
+# The question that the running tool was called for. `delegate` finds its parent agent here.
+acting_for: ContextVar[CallContext] = ContextVar("acting_for")
 
 
 @dataclass
 class Agent:
-    """It holds nothing about any one user, so threads can share it."""
+    """Answers questions with a model and tools. It keeps no user's state, so threads share it."""
 
     registry: ToolRegistry
     context: ContextBuilder
@@ -57,14 +58,14 @@ class Agent:
             try:
                 changed = each.on_system_prompt(ctx, list(prompt.sections))
                 prompt.sections = [section for section in changed if section.text.strip()]
-                if change := getattr(each, "_on_messages", None):  # Those that builders add.
+                if change := getattr(each, "mask_messages", None):  # Builders add messages too.
                     prompt.before, prompt.after = change(prompt.before), change(prompt.after)
             except Exception as error:
-                # A prompt can do without an edit. It can't go out unmasked, or over its budget.
-                if isinstance(error, InputError) or _stage_of(each) > _Stage.EDIT:
+                # Skip a failed edit, but never send a prompt unmasked or over its budget.
+                if isinstance(error, InputError) or _stage_of(each) > Stage.EDIT:
                     ctx.stop(name, error)
                 else:
-                    ctx.leave_out(name, _with_place(error), warn=True)
+                    ctx.leave_out(name, with_place(error), warn=True)
             known = {section.name for section in prompt.sections} | dict(ctx.left_out).keys()
             for gone in sorted(had - known):
                 ctx.leave_out(gone, f"removed by {name}")
@@ -110,6 +111,7 @@ class Agent:
         return self.call_model(ctx)
 
     def _act(self, ctx: CallContext, call: ToolUseBlock) -> ToolResultBlockParam:
+        ctx.state["last_run"] = call.id  # The audit log tells a denial from a failure by this.
         outer = acting_for.set(ctx)
         try:
             return self.registry.run(call)
@@ -128,5 +130,5 @@ class Agent:
         return partial(call, 0)
 
 
-def _stage_of(middleware: Middleware) -> _Stage:
-    return getattr(middleware, "_stage", _Stage.EDIT)
+def _stage_of(middleware: Middleware) -> Stage:
+    return getattr(middleware, "prompt_stage", Stage.EDIT)

@@ -24,8 +24,8 @@ Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
 Send = Callable[[dict[str, Any]], "Message"]
 
 
-class _Stage(IntEnum):
-    """Sections pass through these in order, wherever a middleware stands in the list."""
+class Stage(IntEnum):
+    """Sections pass through these in order. A middleware names its own in `prompt_stage`."""
 
     EDIT = 0
     MASK = 1
@@ -40,7 +40,7 @@ class CallContext(Request):
     agent: Agent
     conversation: Conversation
     step: int = 1
-    system: str = ""  # The stable sections as last built. The model has them, or notes on them.
+    system: str = ""  # The stable sections as last built, which the audit log hashes.
     offline: bool = False  # For --show-prompt and --explain, which reach no model.
 
     @property

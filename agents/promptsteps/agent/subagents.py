@@ -54,7 +54,7 @@ def delegate(task: str) -> str:
 
 @lru_cache(maxsize=8)  # Token counts are remembered for each endpoint, so reuse this one.
 def _without_retries(endpoint: Endpoint) -> Endpoint:
-    """Each retry would get the whole timeout again, and overrun the deadline."""
+    """Turn off the SDK's retries. Each would get the whole timeout, and overrun the deadline."""
     return Endpoint(endpoint.client.with_options(max_retries=0), endpoint.model)
 
 

@@ -8,13 +8,14 @@ from rich.console import Console
 from rich.text import Text
 
 from promptsteps import course
-from promptsteps.cli import _explain, _learning
-from promptsteps.course import _steps
+from promptsteps.cli import exercises
+from promptsteps.cli.explain import explain_folder
+from promptsteps.cli.model import show_model, start_model, stop_model
+from promptsteps.course import diffs
+from promptsteps.explain.report import AGENTS
 from promptsteps.terminal import output
-from promptsteps.terminal._model import show_model, start_model, stop_model
-from promptsteps.terminal.options import Parser
+from promptsteps.terminal.options import Parser, folder, path
 from promptsteps.terminal.session import finish
-from promptsteps.terminal.values import folder, path
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -41,22 +42,22 @@ def main() -> None:
         "folder", nargs="?", default=".", type=folder, metavar="DIR", help="where the agent starts"
     )
     explain.add_argument(
-        "--as", dest="agent", choices=_explain.AGENTS, default="promptsteps", help="whose rules"
+        "--as", dest="agent", choices=AGENTS, default="promptsteps", help="whose rules"
     )
     explain.add_argument("--json", action="store_true", help="print the files as JSON")
-    explain.set_defaults(do=_explain.explain)
+    explain.set_defaults(do=explain_folder)
 
     practice = commands.add_parser("practice", help="make a folder of your own to practise in")
     practice.add_argument("folder", type=path, metavar="DIR")
     practice.add_argument("--reset", metavar="FILE", help="restore one file, and keep yours")
-    practice.set_defaults(do=_learning.practice)
+    practice.set_defaults(do=exercises.practice)
 
     check = commands.add_parser("check", help="check one exercise, or show your progress")
     check.add_argument("name", nargs="?", metavar="NAME")
     check.add_argument("--watch", action="store_true", help="check again on each save")
-    check.set_defaults(do=_learning.check)
+    check.set_defaults(do=exercises.check)
 
-    for do in (_learning.hint, _learning.solution):
+    for do in (exercises.hint, exercises.solution):
         shown = commands.add_parser(do.__name__, help=f"print an exercise's {do.__name__}")
         shown.add_argument("name", metavar="NAME")
         shown.set_defaults(do=do)
@@ -84,7 +85,7 @@ def _run(name: str, arguments: list[str]) -> None:
 
 def _diff(args: Namespace) -> None:
     old, new = course.find_lesson(args.old), course.find_lesson(args.new)
-    pieces = (_steps.whole if args.all else _steps.brief)(old, new, args.workspace)
+    pieces = (diffs.whole if args.all else diffs.brief)(old, new, args.workspace)
     for index, (title, text) in enumerate(pieces):
         _print_diff(f"\n{title}" if index else title, text)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, Field
 
 from promptsteps.errors import InputError
+from promptsteps.files import read_toml
 from promptsteps.production.words import has_word, is_blank
-from promptsteps.toml_files import read_toml
 
 
 def _not_blank(text: str) -> str:
@@ -28,7 +28,7 @@ class Case(BaseModel, extra="forbid"):
     rubric: str = ""  # For the model judge.
 
     def faults(self, answer: str, called: list[str]) -> list[str]:
-        # `3.12` never says 12. `3,12` may, and a doubt counts against the answer.
+        # `3.12` doesn't hold the word 12. `3,12` might, so it fails both kinds of rule.
         found = [f"says {w!r}" for w in self.none_of if has_word(answer, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):
             found.append(f"says none of {self.any_of}")

@@ -8,9 +8,9 @@ from promptsteps.agent.conversation import Conversation
 from promptsteps.agent.loop import Agent
 from promptsteps.agent.wording import Templates
 from promptsteps.errors import RunError, UnavailableError
-from promptsteps.evals._harness import ROLE, USER, DropLines, Hide, ReadOnly, Watch, masked
-from promptsteps.evals._judge import judge
 from promptsteps.evals.cases import Case, check_cases, read_cases
+from promptsteps.evals.harness import ROLE, USER, DropLines, Hide, ReadOnly, Watch, masked
+from promptsteps.evals.judge import judge
 
 
 @dataclass
@@ -70,12 +70,12 @@ class Evaluation:
         result = Result(case.question, calls=guard.calls, sections=watch.sections)
         try:
             result.answer = agent.ask(case.question, Conversation(USER, ROLE))
-        except UnavailableError:  # Like an API error, it says nothing of the prompt.
+        except UnavailableError:  # This is no fault of the prompt's, so it fails no case.
             raise
         except RunError as error:
             result.faults = [str(error)]
         else:
-            # Masking hides a leak from the user. It must not hide it from the rules.
+            # If the model wrote personal data, check its own words and not the masked answer.
             leaked = masked(agent, watch.said) != watch.said
             result.faults = case.faults(watch.said if leaked else result.answer, result.calls)
             if self.judging and case.rubric.strip():

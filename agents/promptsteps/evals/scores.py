@@ -20,7 +20,7 @@ def pass_rate(results: list[Result]) -> Score:
 
 
 def gain(old: list[Result], new: list[Result]) -> Score:
-    """Both ran the same cases, so only a case that changed is evidence."""
+    """Score how much better `new` did. Both ran the same cases, so compare them one by one."""
     changes = [bool(a.faults) - bool(b.faults) for a, b in zip(old, new, strict=True)]
     # One imagined win and one loss keep the interval open when nothing changed.
     size = len(changes) + 2

@@ -23,11 +23,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
+from promptsteps import waiting
 from promptsteps.errors import InputError, UnavailableError
+from promptsteps.keys import keyless_environment
 from promptsteps.local import model_name
 from promptsteps.local.server import Server
 from promptsteps.local.weights import find_model
-from promptsteps.waiting import waiting
 
 log = logging.getLogger("promptsteps.local")
 
@@ -37,6 +38,14 @@ STOP_SECONDS = 60
 
 def folder() -> Path:
     return user_state_path("promptsteps") / "model"
+
+
+def serve_here() -> tuple[str, str]:
+    """Serve `LOCAL_MODEL` from this process instead, and return its URL and key."""
+    path, own_template = find_model(model_name())
+    key = secrets.token_urlsafe()
+    with waiting.spinner("Loading the model"):
+        return Server(str(path), own_template, key).url, key
 
 
 def ensure(minutes: float) -> tuple[str, str]:
@@ -60,7 +69,7 @@ def ensure(minutes: float) -> tuple[str, str]:
 
 
 def state() -> dict[str, Any]:
-    """Return the running server's order and, once it has loaded, its address. Or else nothing."""
+    """Return the running server's model and key, with its URL and pid once it has loaded."""
     running = folder().exists() and _is_running()
     return _read("order.json") | _read("address.json") if running else {}
 
@@ -90,14 +99,14 @@ def _describe_model() -> dict[str, Any]:
 def _one_script_at_a_time() -> Iterator[None]:
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with waiting("Loading the model"), FileLock(folder() / "turn.lock"):
+        with waiting.spinner("Loading the model"), FileLock(folder() / "turn.lock"):
             yield
     except OSError as error:
         raise InputError(f"Cannot keep the model warm: {error}. Set LOCAL_KEEP_ALIVE=0.") from error
 
 
 def _is_running(wait: float = 0.1) -> bool:
-    """Say whether the lock stays taken for `wait` seconds. A script holds it only an instant."""
+    """Say whether a server still holds its lock after `wait` seconds."""
     try:
         with FileLock(folder() / "alive.lock").acquire(wait, poll_interval=0.02):
             return False
@@ -114,7 +123,7 @@ def _end_server() -> None:
 
 
 def _spawn() -> subprocess.Popen[bytes]:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
+    env = keyless_environment()
     paths = [str(Path(__file__).resolve().parents[2]), *filter(None, [env.get("PYTHONPATH")])]
     with (folder() / "server.log").open("wb") as output:
         # Detach the server. If it shared our stdout, `script | cat` would never end, and Ctrl-C
@@ -156,6 +165,7 @@ def _write(name: str, fields: dict[str, Any]) -> None:
 
 
 def _serve() -> None:
+    """Be the background process: serve until the model is idle, or no longer wanted."""
     with FileLock(folder() / "alive.lock", timeout=2):
         first = _read("order.json")
         server = Server(first["model"]["path"], first["model"]["own_template"], first["key"])

@@ -96,6 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.last_used = time.time()
 
     def _reply(self, request: Json) -> None:
+        """Answer a Messages request with JSON that fits its schema, a tool call, or text."""
         if (asked := request["max_tokens"]) > REPLY_TOKENS:
             self.report["changes"].append(f"capped max_tokens from {asked} to {REPLY_TOKENS}")
             request["max_tokens"] = REPLY_TOKENS
@@ -149,6 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send_block(request, {"type": "text", "text": choice["message"]["content"]}, reason)
 
     def _forward(self, request: Json) -> None:
+        """Have llama.cpp's own Messages route answer, and pass its reply on."""
         response = self._llama("/v1/messages", request)
         if request.get("stream"):
             self._begin(200, "text/event-stream")

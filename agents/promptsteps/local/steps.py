@@ -21,27 +21,27 @@ EXAMPLES = [
     Exchange("Write a SQL query that counts rows."),
     Exchange(
         "Which port is set in src/conf.py?",
-        calls=[Call("read_file", {"path": "src/conf.py"}, "returned:\nPORT = 81")],
+        calls=[Call("read_file", {"path": "src/conf.py"}, "PORT = 81")],
     ),
     Exchange("What is Node.js?"),
     Exchange(
         "Copy todo.md to old.md",
         calls=[
-            Call("read_file", {"path": "todo.md"}, "returned:\nBuy milk."),
-            Call("write_file", {"path": "old.md", "content": "Buy milk."}, "returned:\nSaved."),
+            Call("read_file", {"path": "todo.md"}, "Buy milk."),
+            Call("write_file", {"path": "old.md", "content": "Buy milk."}, "Saved."),
         ],
     ),
     Exchange("How do I run the linter?"),
     Exchange(
         "What is in x.ini and y.ini?",
         calls=[
-            Call("read_file", {"path": "x.ini"}, "returned:\nn=1"),
-            Call("read_file", {"path": "y.ini"}, "returned:\nn=2"),
+            Call("read_file", {"path": "x.ini"}, "n=1"),
+            Call("read_file", {"path": "y.ini"}, "n=2"),
         ],
     ),
     Exchange(
         "Put the word tulip in z.txt",
-        calls=[Call("write_file", {"path": "z.txt", "content": "tulip"}, "returned:\nSaved.")],
+        calls=[Call("write_file", {"path": "z.txt", "content": "tulip"}, "Saved.")],
     ),
 ]
 
@@ -91,7 +91,7 @@ def _schema(tool: Tool, exchange: Exchange) -> dict[str, Any] | None:
     schema: dict[str, Any] = {"type": "object", **tool["input_schema"]}
     if "path" not in schema.get("required", []):
         return schema
-    results = [call.result for call in exchange.calls if call.result.startswith("returned")]
+    results = [call.result for call in exchange.calls if not call.failed]
     text = " ".join([exchange.question, *(results if tool["name"] == "read_file" else [])])
     used = [call.input.get("path") for call in exchange.calls if call.name == tool["name"]]
     paths = [path for path in dict.fromkeys(FILE_NAME.findall(text)) if path not in used]
@@ -100,6 +100,7 @@ def _schema(tool: Tool, exchange: Exchange) -> dict[str, Any] | None:
 
 
 def _text(tools: list[Tool], exchange: Exchange, result_chars: int | None) -> str:
+    """Write the tools, the examples and the question, up to where the model names a step."""
     menu = ["Choose the next step for each request. The steps:"]
     for tool in tools:
         arguments = ", ".join(tool["input_schema"].get("required", []))
@@ -119,5 +120,5 @@ def _turns(exchange: Exchange, result_chars: int | None) -> list[Turn]:
     turns = [turn("user", exchange.question)]
     for call in exchange.calls:
         turns.append(turn("assistant", f"Step: {describe(call)}"))
-        turns.append(turn("user", f"It {call.result[:result_chars]}"))
+        turns.append(turn("user", f"It {call.outcome[:result_chars]}"))
     return turns

@@ -33,6 +33,11 @@ class Call:
     name: str
     input: dict[str, Any]
     result: str = ""
+    failed: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return f"{'failed' if self.failed else 'returned'}:\n{self.result}"
 
 
 @dataclass
@@ -46,6 +51,7 @@ class Exchange:
 
 
 def read_exchanges(messages: list[dict[str, Any]]) -> list[Exchange]:
+    """Regroup the API's messages by question."""
     exchanges, calls = [Exchange()], {}
     for message in messages:
         blocks = as_blocks(message["content"])
@@ -59,9 +65,9 @@ def read_exchanges(messages: list[dict[str, Any]]) -> list[Exchange]:
                 calls[block["id"]] = Call(block["name"], block["input"])
                 latest.calls.append(calls[block["id"]])
             elif block["type"] == "tool_result":
-                outcome = "failed" if block.get("is_error") else "returned"
-                result = text_of(block.get("content", ""))
-                calls[block["tool_use_id"]].result = f"{outcome}:\n{result}"
+                call = calls[block["tool_use_id"]]
+                call.result = text_of(block.get("content"))
+                call.failed = bool(block.get("is_error"))
             elif block["type"] == "text" and message["role"] != "assistant":
                 if NOTE.match(block["text"]):
                     latest.notes.append(block["text"])
@@ -86,6 +92,7 @@ def instructions(system: str, exchanges: list[Exchange]) -> str:
 
 
 def answer_turns(system: str, exchanges: list[Exchange], reminder: str) -> list[Turn]:
+    """Write the conversation as plain turns, with the reminder just before the last question."""
     turns = [turn("system", system)] if system else []
     for exchange in exchanges:
         repeated = [reminder, "---"] if reminder and exchange is exchanges[-1] else []
@@ -109,7 +116,7 @@ def _untagged(note: str) -> str:
 def _report(call: Call) -> str:
     """Word a call and its result as prose. Shown the call's JSON, the model would write another."""
     subject = next((f" on {value}" for value in call.input.values()), "")
-    return f"{call.name}{subject} {call.result}"
+    return f"{call.name}{subject} {call.outcome}"
 
 
 def describe(call: Call) -> str:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 WEIGHTS = "model.safetensors"
-# A third of the download, and nothing to convert. Some mirrors of the hub don't serve it.
+# The publisher's own GGUF file is a third of the download, but some mirrors of the hub lack it.
 READY_MADE = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": (
         "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF",
@@ -28,12 +28,12 @@ HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/((?:\w[\w.-]*/)*\w[\w.+-]*\.gguf)"
 
 
 def find_model(name: str) -> tuple[Path, bool]:
-    """Return the file, and whether to use its own chat template. SmolLM2's has no tools."""
+    """Return a model's file, and whether to use its own chat template. SmolLM2 needs ours."""
     path = Path(name).expanduser()
     if path.is_file():
         return path, "smollm2" not in path.name.lower()
     if match := HUB_FILE.fullmatch(name):
-        return _once(name, lambda work: _get(match[1], match[2], work)), True
+        return _cached(name, lambda work: _download(match[1], match[2], work)), True
     if path.suffix.lower() == ".gguf":
         raise InputError(f"LOCAL_MODEL names {path}, and there is no such file.")
     return fetch_gguf(name), False
@@ -53,22 +53,23 @@ def fetch_gguf(repo: str) -> Path:
 
         if repo in READY_MADE:
             try:
-                return _get(*READY_MADE[repo], work)
+                return _download(*READY_MADE[repo], work)
             except HfHubHTTPError as error:
                 if error.response.status_code not in (401, 403, 404):
                     raise
                 log.info("The hub refuses the ready-made file, so the full weights are needed.")
-        _download(repo, work)
+        for name in (WEIGHTS, *SMALL_FILES):
+            _download(repo, name, work)
         log.info("Converting it for llama.cpp, which takes up to a minute.")
-        with waiting.waiting("Converting the model"):
+        with waiting.spinner("Converting the model"):
             convert(work, work / "model.gguf")
         return work / "model.gguf"
 
-    return _once(repo, make)
+    return _cached(repo, make)
 
 
-def _once(name: str, make: Callable[[Path], Path]) -> Path:
-    """Only a finished file ever has the name that this returns."""
+def _cached(name: str, make: Callable[[Path], Path]) -> Path:
+    """Return a model's file in the cache. If it is missing, `make` it aside and then rename it."""
     stem = name.replace("/", "--").removesuffix(".gguf")
     gguf = user_cache_path("promptsteps") / f"{stem}.gguf"
     if gguf.exists():
@@ -96,24 +97,20 @@ def _once(name: str, make: Callable[[Path], Path]) -> Path:
     return gguf
 
 
-def _download(repo: str, folder: Path) -> None:
-    for name in (WEIGHTS, *SMALL_FILES):
-        _get(repo, name, folder)
-
-
-def _get(repo: str, name: str, folder: Path) -> Path:
+def _download(repo: str, name: str, folder: Path) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from tqdm import tqdm
 
     class Progress(tqdm):  # type: ignore[misc]
         def display(self, *_: object, **__: object) -> None:
-            waiting.log.debug("Downloading the model: %d%%", 100 * self.n / (self.total or 1))
+            reword(f"Downloading the model: {self.n / (self.total or 1):.0%}")
+            self.leave = False  # Or tqdm would end with a blank line.
 
     listed = get_hf_file_metadata(hf_hub_url(repo, name))
     if name not in SMALL_FILES:
         size = (listed.size or 0) / 1e9
         log.info("Downloading %s (%.1f GB), once, into %s", repo, size, folder.parent)
-    with waiting.waiting("Downloading the model"):
+    with waiting.spinner("Downloading the model") as reword:
         path = Path(hf_hub_download(repo, name, local_dir=folder, tqdm_class=Progress))
         if not _is_intact(path, listed.etag or ""):
             shutil.rmtree(folder)
@@ -122,7 +119,7 @@ def _get(repo: str, name: str, folder: Path) -> Path:
 
 
 def _is_intact(path: Path, etag: str) -> bool:
-    """The hub's tag is a large file's SHA-256, and git's own hash for a small one."""
+    """Compare a file with the hub's hash: SHA-256 for a large file, git's SHA-1 for a small."""
     if re.fullmatch("[0-9a-f]{64}", etag):
         digest = hashlib.sha256()
     elif re.fullmatch("[0-9a-f]{40}", etag):

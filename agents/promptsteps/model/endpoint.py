@@ -6,22 +6,25 @@ import logging
 import os
 from functools import cache
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from promptsteps import local
-from promptsteps.errors import InputError, install_command, installed, proxy_advice
-from promptsteps.model._settings import load_settings as load_settings
+from promptsteps import keys, local
+from promptsteps.errors import InputError, installed, proxy_advice
 from promptsteps.model.failures import require_message
 from promptsteps.model.gateways import add_key_header, mark_last_block, mend_reply
+from promptsteps.model.settings import load_settings
 from promptsteps.model.transcript import Transcript
 
 if TYPE_CHECKING:
-    from anthropic import Anthropic, MiddlewareCallable
+    from anthropic import Anthropic, APIRequest, APIResponse, CallNext, MiddlewareCallable
 
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
+
+_chosen: tuple[str | None, bool] = None, False
+_connecting = Lock()
 
 
 class Endpoint(NamedTuple):
@@ -33,17 +36,17 @@ def choose(model: str | None = None, local: bool = False) -> None:
     """Record `--model` and `--local` for `connect`, which a run may never need to call."""
     global _chosen
     _chosen = model, local
-    _open.cache_clear()
+    open_endpoint.cache_clear()
 
 
 def connect() -> Endpoint:
     """Return this process's client and model name. The first call makes them."""
     with _connecting:
-        return _open(*_chosen)
+        return open_endpoint(*_chosen)
 
 
 def likely_model() -> str:
-    """Name the model without loading the SDK, and so without seeing the SDK's profiles."""
+    """Guess the model that `connect` would choose. It loads no SDK, so it sees no SDK profile."""
     model, use_local = _chosen
     load_settings()
     hosted = any(
@@ -57,27 +60,40 @@ def _api_model(chosen: str | None) -> str:
 
 
 @cache
-def _open(model: str | None, use_local: bool) -> Endpoint:
+def open_endpoint(model: str | None, use_local: bool) -> Endpoint:
     load_settings()
     if not use_local and (client := _configured_client()):
         return Endpoint(client, _api_model(model))
     if not installed(*local.MODULES):
         raise InputError(
             "There is no model to ask. Set ANTHROPIC_API_KEY (and leave out --local), install the "
-            f"local model with {install_command('local')}, or use --show-prompt, which needs none."
+            'local model with pip install -e ".[local]" in the checkout, or use --show-prompt.'
         )
-    from promptsteps.local import background
-    from promptsteps.model.local_client import FollowServer, serve_here
-
     name = local.model_name()
     log.info("%sUsing the local model %s.", "" if use_local else "No API key is set. ", name)
-    if minutes := local.keep_alive():
-        address = background.ensure(minutes)
-        return Endpoint(_client(*address, FollowServer(minutes, address)), name)
-    return Endpoint(_client(*serve_here()), name)
+    return Endpoint(_local_client(), name)
+
+
+def _local_client() -> Anthropic:
+    from promptsteps.local import background
+
+    if not (minutes := local.keep_alive()):
+        return _client(*background.serve_here())
+    first = background.ensure(minutes)
+
+    def follow_server(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
+        """If the server has exited, start another, and send the request to its port and key."""
+        if (now := background.ensure(minutes)) != first:
+            url, key = now
+            headers = {**request.headers, "authorization": f"Bearer {key}"}
+            request = request.copy(url=url + request.url, headers=headers)
+        return call_next(request)
+
+    return _client(*first, follow_server)
 
 
 def _configured_client() -> Anthropic | None:
+    """Return a client for the user's key or server, or None if they have set neither."""
     from anthropic import AnthropicError
 
     url = os.environ.get("ANTHROPIC_BASE_URL", "").strip()
@@ -104,7 +120,7 @@ def _configured_client() -> Anthropic | None:
 
 
 class _ProxyError(InputError):
-    pass
+    """The HTTP client can't use the proxy that the environment names."""
 
 
 def _client(
@@ -130,18 +146,5 @@ def _client(
         http_client=http_client,
         middleware=[*middleware, mark_last_block, *mending, Transcript(), require_message],
     )
-    _keys.update(filter(None, [client.api_key, client.auth_token]))
+    keys.in_use.update(filter(None, [client.api_key, client.auth_token]))
     return client
-
-
-def _hide_keys(text: str) -> str:
-    """A command can print a key, and a server can quote one in its error."""
-    for key in [*_keys, os.getenv("ANTHROPIC_API_KEY", ""), os.getenv("ANTHROPIC_AUTH_TOKEN", "")]:
-        if len(key) >= 8:  # A shorter one is a stand-in, such as "ollama", and an ordinary word.
-            text = text.replace(key, "[key]")
-    return text
-
-
-_chosen: tuple[str | None, bool] = None, False
-_connecting = Lock()
-_keys: set[str] = set()

@@ -6,8 +6,9 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
+from promptsteps.blocks import as_blocks
 from promptsteps.errors import UnavailableError
-from promptsteps.model._settings import KEYS, URL, origin
+from promptsteps.model.settings import KEYS, URL, origin
 
 if TYPE_CHECKING:
     from anthropic import APIError, APIRequest, APIResponse, CallNext
@@ -22,7 +23,7 @@ OVERFLOW = re.compile(r"context (size|length|window)|too long", re.IGNORECASE)
 
 
 def require_message(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
-    """SDK middleware. Without it, a proxy's login page comes back as a `str` for a message."""
+    """Raise if an HTTP 200 holds no message. The SDK would return a login page as a `str`."""
     response = call_next(request)
     if response.status_code != 200 or request.path != "/v1/messages" or request.stream:
         return response
@@ -50,8 +51,8 @@ def describe(error: APIError) -> str:
     if not isinstance(error, APIStatusError):
         return f"No reply from {server}: {error} Check the network and ANTHROPIC_BASE_URL."
     detail = _message(error.body) or error.response.reason_phrase
-    if _overflowed(error):
-        advice = f"The request does not fit the model's context window. {_bulk(error)}"
+    if overflowed(error):
+        advice = f"The request does not fit the model's context window. {_largest_part(error)}"
     elif "spend_limit" in str(error.body):
         advice = SPENT
     elif error.status_code in (401, 403):
@@ -66,26 +67,28 @@ def describe(error: APIError) -> str:
     return f"{advice} (HTTP {error.status_code}: {detail})"
 
 
-def _overflowed(error: APIError) -> bool:
+def overflowed(error: APIError) -> bool:
     return bool(OVERFLOW.search(_message(error.body)))
 
 
-def _bulk(error: APIError) -> str:
+def _largest_part(error: APIError) -> str:
     """Name the part of the request that takes the most room, and what to do about it."""
     request = json.loads(error.request.content)
     messages = request.get("messages", [])
-    results = ["'type': 'tool_result'" in str(message) for message in messages]
-    questions = [n for n, m in enumerate(messages) if m["role"] == "user" and not results[n]]
-    asked = max(questions, default=0)
+    asked = max((n for n, message in enumerate(messages) if _is_question(message)), default=0)
+    question, rest = messages[asked : asked + 1], messages[asked + 1 :]
     parts = {
         "the system prompt: shorten AGENTS.md.": request.get("system", ""),
         "the conversation so far: start another with /new.": messages[:asked],
-        "the question: shorten it.": messages[asked : asked + 1],
-        "what the tools returned for this question: ask about less at a time.": messages[
-            asked + 1 :
-        ],
+        "the question: shorten it.": question,
+        "what the tools returned for this question: ask about less at a time.": rest,
     }
     return f"The largest part is {max(parts, key=lambda name: len(str(parts[name])))}"
+
+
+def _is_question(message: dict[str, Any]) -> bool:
+    kinds = [block["type"] for block in as_blocks(message["content"])]
+    return message["role"] == "user" and "tool_result" not in kinds
 
 
 def _message(body: object) -> str:

@@ -19,14 +19,14 @@ FINISHED = ("end_turn", "stop_sequence", "tool_use", "stop", "tool_calls", None)
 
 
 def add_key_header(request: httpx2.Request) -> None:
-    """Some read only `x-api-key`. It follows the bearer token, which a redirect can take away."""
+    """Copy the bearer token, if a redirect left it, into `x-api-key`: some read only that."""
     request.headers.pop("x-api-key", None)
     if (bearer := request.headers.get("authorization", "")).startswith("Bearer "):
         request.headers["x-api-key"] = bearer.removeprefix("Bearer ")
 
 
 def mark_last_block(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
-    """SDK middleware. Some reject `cache_control` at the top level, and this means the same."""
+    """Move a top-level `cache_control`, which some gateways reject, to the last block."""
     if isinstance(body := request.json, dict) and "cache_control" in body and body.get("messages"):
         body = dict(body)
         mark, (*earlier, last) = body.pop("cache_control"), body["messages"]
@@ -38,7 +38,7 @@ def mark_last_block(request: APIRequest, call_next: CallNext) -> APIResponse[Any
 
 
 def mend_reply(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
-    """SDK middleware. Afterwards `stop_reason` is `tool_use` only if there are calls to run."""
+    """Mend a gateway's reply before the SDK parses it, and tell --verbose what was changed."""
     import httpx2
 
     response = call_next(request)

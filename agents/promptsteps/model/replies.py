@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from promptsteps.blocks import text_of
 from promptsteps.errors import RunError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ NO_ANSWER = {
 
 
 def blocks(response: Message) -> list[Any]:
-    """Return a reply to send back: thinking and all, less the blank text that the API rejects."""
+    """Return a reply's blocks to send back, thinking too, but no blank text: the API rejects it."""
     return [b.to_dict() for b in response.content if b.type != "text" or b.text.strip()]
 
 
@@ -29,7 +30,17 @@ def final_text(response: Message) -> str:
         raise RunError(NO_ANSWER.get(reason, f"The model stopped early ({reason}). Ask again."))
     if any(block.type == "tool_use" for block in response.content):  # From an unmended client.
         raise RunError("The reply ended on a tool call that was not marked as one. Ask again.")
-    text = "".join(block.text for block in response.content if block.type == "text")
-    if not text.strip():
+    if not (text := text_of(response.content)).strip():
         raise RunError("The model's reply was empty. Ask again, or reword the question.")
     return text
+
+
+def token_counts(response: Message) -> dict[str, int]:
+    """Return a reply's token counts. The first three add up to the input. A missing one is 0."""
+    fields = {
+        "fresh": "input_tokens",
+        "cache_write": "cache_creation_input_tokens",
+        "cache_read": "cache_read_input_tokens",
+        "output": "output_tokens",
+    }
+    return {kind: getattr(response.usage, name, 0) or 0 for kind, name in fields.items()}

@@ -3,6 +3,7 @@
 import os
 import re
 from functools import lru_cache
+from typing import Any
 
 from promptsteps import local
 from promptsteps.errors import InputError
@@ -13,11 +14,8 @@ ASK_SECONDS = 10
 _WINDOWS = {"claude-sonnet-5-6": 1_000_000, "claude-haiku-5-5": 1_000_000}  # For --show-prompt.
 
 
-def context_window(model: str, endpoint: Endpoint | None) -> int:
-    return _known_window(model, endpoint) or ASSUMED_WINDOW
-
-
-def _known_window(model: str, endpoint: Endpoint | None) -> int | None:
+def known_window(model: str, endpoint: Endpoint | None) -> int | None:
+    """Return the model's context window in tokens, if a setting or the endpoint states it."""
     if model == local.model_name():
         return local.CONTEXT_TOKENS
     if setting := os.getenv("CONTEXT_WINDOW", "").strip():
@@ -39,17 +37,25 @@ def _stated_window(model: str, endpoint: Endpoint) -> int | None:
 
 
 @lru_cache(maxsize=128)
-def count_tokens(system: str, endpoint: Endpoint) -> int | None:
-    """Count a system prompt, plus the few tokens of the shortest message. None if it can't."""
+def count_system(system: str, endpoint: Endpoint) -> int | None:
+    """Count a system prompt as `count_request` does. Any API failure gives None."""
     from anthropic import APIError
 
     try:
-        counted = endpoint.client.messages.count_tokens(
-            model=endpoint.model,
-            system=system,
-            messages=[{"role": "user", "content": "."}],
-            timeout=ASK_SECONDS,
-        )
+        return count_request(endpoint, system=system, timeout=ASK_SECONDS)
     except APIError:
         return None
-    return getattr(counted, "input_tokens", None)
+
+
+def count_request(endpoint: Endpoint, **parts: Any) -> int | None:
+    """Count the shortest request that has these parts, or return None if the endpoint can't."""
+    from anthropic import NotFoundError
+
+    parts = {name: value for name, value in parts.items() if value}
+    try:
+        counted = endpoint.client.messages.count_tokens(
+            model=endpoint.model, messages=[{"role": "user", "content": "."}], **parts
+        )
+    except NotFoundError:
+        return None
+    return getattr(counted, "input_tokens", None)  # A gateway may send a web page.

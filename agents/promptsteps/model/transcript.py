@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
+from promptsteps import waiting
 from promptsteps.blocks import as_blocks
-from promptsteps.waiting import waiting
 
 if TYPE_CHECKING:
     from anthropic import APIRequest, APIResponse, CallNext
@@ -31,7 +31,7 @@ def show(*lines: str) -> None:
 
 
 class Transcript:
-    """SDK middleware. It sees what is really sent, whichever lesson sends it."""
+    """SDK middleware that prints each request and reply, less what it has printed before."""
 
     def __init__(self) -> None:
         self.sent: set[int] = set()  # A hash of each request, to know its conversation again.
@@ -42,7 +42,7 @@ class Transcript:
             return call_next(request)
         if is_on():
             show(*(["── request, again"] if request.retries_taken else self._request(request.json)))
-        with waiting("Waiting for the answer"):
+        with waiting.spinner("Waiting for the answer"):
             response = call_next(request)
         if is_on() and not request.stream:
             show(*self._reply(response))
@@ -98,7 +98,7 @@ class Transcript:
 def _part(title: str, content: Any) -> Iterator[str]:
     if blocks := as_blocks(content):
         yield f"{title}:"
-    for block in blocks:  # The margin keeps a file's text from passing for one of our headings.
+    for block in blocks:  # With a margin, a file's text can't be mistaken for one of our headings.
         yield from (f"  │ {line}".rstrip() for line in _words(block).split("\n"))
 
 
@@ -117,7 +117,7 @@ def _words(block: dict[str, Any]) -> str:
 
 
 def _unmarked(value: object) -> str:
-    """A cache mark moves from one request to the next, and the conversation is the same."""
+    """Return `value` as JSON without its cache marks, which move from request to request."""
     return _json(value).replace(', "cache_control": {"type": "ephemeral"}', "")
 
 

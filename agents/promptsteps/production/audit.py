@@ -1,4 +1,4 @@
-"""Who did what, and under which prompt. A trace may be sampled or lost; this may not."""
+"""The audit log: who did what, under which prompt. No action runs until its line is written."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from uuid import uuid4
 
 from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason
 from promptsteps.errors import UnavailableError, require
-from promptsteps.production.guards import _DeniedError
+from promptsteps.production.guards import DeniedError
 from promptsteps.production.personal_data import mask_all
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Audit(Middleware):
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         try:
             return proceed()
-        except _DeniedError as error:  # The calls of a dropped reply never reach `on_acting`.
+        except DeniedError as error:  # The calls of a dropped reply never reach `on_acting`.
             for call in error.calls:
                 with self._action(ctx, call.name, call.input) as line:
                     line["outcome"] = "denied"
@@ -53,12 +53,11 @@ class Audit(Middleware):
         with self._action(ctx, call.name, call.input) as line:
             try:
                 result = proceed(call)
-            except _DeniedError:
+            except DeniedError:
                 line["outcome"] = "denied"
                 raise
             if result.get("is_error"):
-                denied = str(result["content"]).startswith("Denied")
-                line["outcome"] = "denied" if denied else "failed"
+                line["outcome"] = "failed" if ctx.state.pop("last_run", "") == call.id else "denied"
             return result
 
     @contextmanager
@@ -73,6 +72,7 @@ class Audit(Middleware):
             self._write(ctx, line)
 
     def _write(self, ctx: CallContext, line: dict[str, Any]) -> None:
+        prompt_hash = hashlib.sha256(ctx.system.encode()).hexdigest() if ctx.system else None
         try:
             entry = {
                 "format": 1,
@@ -80,9 +80,7 @@ class Audit(Middleware):
                 "user": hmac.new(self._key, ctx.user.encode(), "sha256").hexdigest()[:32],
                 **line,
                 "prompt_versions": ctx.state.get("prompt_versions"),
-                "prompt_hash": hashlib.sha256(ctx.system.encode()).hexdigest()
-                if ctx.system
-                else None,
+                "prompt_hash": prompt_hash,
             }
             private = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             with os.fdopen(private, "ab") as file:
@@ -92,7 +90,7 @@ class Audit(Middleware):
 
     @cached_property
     def _key(self) -> bytes:
-        """With no secret in the hash, anyone could find a user by hashing a list of names."""
+        """Return the secret for hashing names. Without one, anyone could look a name up."""
         path = self.path.with_suffix(".key")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:

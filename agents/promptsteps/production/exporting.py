@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from promptsteps.errors import InputError
-from promptsteps.model.endpoint import load_settings
+from promptsteps.model.settings import load_settings
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def _otlp_setting(name: str) -> str | None:
 
 
 class _Tree(SpanProcessor):
-    """A span ends after its children, so they wait here for it."""
+    """Log each question's spans as a tree. Children end first, and wait here for the root."""
 
     def __init__(self) -> None:
         self.waiting: dict[int, list[ReadableSpan]] = {}

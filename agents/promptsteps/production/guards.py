@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason
+from promptsteps.blocks import text_of
 from promptsteps.errors import InputError, RunError
 from promptsteps.production.words import has_word
 from promptsteps.tools.registry import ToolRegistry, tool_result
@@ -22,7 +23,7 @@ MAX_QUESTION_CHARS = 20_000
 MAX_REPEATS = 3
 
 
-class _DeniedError(RunError):
+class DeniedError(RunError):
     """A guard ended the question, and so kept these calls from running."""
 
     def __init__(self, message: str, *calls: ToolUseBlock) -> None:
@@ -44,7 +45,7 @@ def make_rules(
 
 @dataclass
 class Permissions(Middleware):
-    """Put it after anything that changes a call, so that it judges the call that will run."""
+    """Allow, deny or ask about each call. List it after any hook that changes a call."""
 
     rules: Mapping[str, str]
     approve: Callable[[str, Mapping[str, object]], bool]
@@ -73,12 +74,12 @@ class TextChecks(Middleware):
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         response = proceed()
-        said = ["".join(block.text for block in response.content if block.type == "text")]
+        said = [text_of(response.content)]
         calls = [block for block in response.content if block.type == "tool_use"]
         said += [str(value) for call in calls for value in call.input.values()]
         if any(map(self._is_blocked, said)):
             why = "The reply held a blocked word, and was dropped. Reword the question."
-            raise _DeniedError(why, *calls)
+            raise DeniedError(why, *calls)
         return response
 
     def _is_blocked(self, text: str) -> bool:
@@ -91,6 +92,6 @@ class RepeatStop(Middleware):
         times = times + 1 if last == (call.name, call.input) else 1
         if times > MAX_REPEATS:
             why = f"The model made the same call {times} times in a row. Reword the task."
-            raise _DeniedError(why, call)
+            raise DeniedError(why, call)
         ctx.state["last_call"] = (call.name, dict(call.input)), times
         return proceed(call)

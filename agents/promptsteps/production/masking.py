@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import hmac
 import logging
+import re
+import secrets
+from collections import OrderedDict
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from string import ascii_lowercase
+from threading import Lock
+from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.loop import acting_for
-from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, _Stage
+from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, Stage
+from promptsteps.blocks import as_blocks
 from promptsteps.errors import InputError, require
 from promptsteps.files import confine, read_text
-from promptsteps.production._vault import Vault
-from promptsteps.production.personal_data import PLACEHOLDER, _spans, _swap, mask, mask_all
-from promptsteps.prompt.messages import blocks_of
+from promptsteps.production.personal_data import (
+    PLACEHOLDER,
+    each_string,
+    mask,
+    mask_all,
+    spans,
+    swap,
+)
 from promptsteps.prompt.sections import Section
 from promptsteps.tools.registry import tool_result
 
@@ -22,6 +34,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+MAX_VALUES = 100_000
 MEMORY_FILES = ("memory.md", "user.md", "experience.md")
 UNKNOWN = (
     "Denied: {} stands for a value that can't be restored. Read the file that holds the value "
@@ -30,9 +43,12 @@ UNKNOWN = (
 
 
 class Masking(Middleware):
-    """Put it before `Permissions`, so that the user approves a call with its real values."""
+    """Show the model placeholders for personal data, and give the tools the real values.
 
-    _stage = _Stage.MASK
+    List it before `Permissions`, so that the user approves a call with its real values.
+    """
+
+    prompt_stage = Stage.MASK
 
     def __init__(self, enabled: bool = True) -> None:
         require("guards", "phonenumbers", "publicsuffixlist", "stdnum")
@@ -46,25 +62,25 @@ class Masking(Middleware):
             return proceed(question)
         if acting_for.get(None):  # A sub-agent shares its placeholders with its parent.
             return proceed(self._vault.hide(ctx.user, question))
-        return mask(proceed(self._vault.hide(ctx.user, question, quoting=True)))
+        return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
             return sections
-        try:  # No tags here: they differ in each process, and a prompt that changes isn't cached.
+        try:  # Use plain placeholders. Tags differ in each process, which would lose the cache.
             return [replace(each, name=mask(each.name), text=mask(each.text)) for each in sections]
         except Exception as error:
             raise InputError(f"Cannot mask personal data: {error}") from error
 
-    def _on_messages(self, messages: list[MessageParam]) -> list[MessageParam]:
+    def mask_messages(self, messages: list[MessageParam]) -> list[MessageParam]:
         return mask_all(messages) if self.enabled else messages
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         if not self.enabled:
             return proceed()
         if ctx.step > 1:
-            # The last calls have run. No thinking block is bound to them until they are sent back.
-            for call in blocks_of(ctx.conversation.messages[-2]):
+            # Mask the calls that have just run. They were not yet sent back, so they may change.
+            for call in as_blocks(ctx.conversation.messages[-2]["content"]):
                 if call["type"] == "tool_use":
                     call["input"] = self._vault.hide(ctx.user, call["input"])
         response = proceed()
@@ -76,20 +92,71 @@ class Masking(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         if not self.enabled:
             return proceed(call)
-        call.input, lost = self._vault.restore(ctx.user, call.input)
+        call.input, unknown = self._vault.restore(ctx.user, call.input)
         if (memory := _memory_file(ctx, call)) and call.name == "write_file":
-            lost = _mask_memory(call, memory, lost)
-        if lost and call.name != "delegate":  # A sub-agent's own calls are checked in turn.
-            log.warning("Did not run %s: %s can't be restored. See --no-mask.", call.name, lost[0])
-            return tool_result(call, UNKNOWN.format(lost[0]), failed=True)
+            unknown = _mask_memory(call, memory, unknown)
+        if unknown and call.name != "delegate":  # A sub-agent's own calls are checked in turn.
+            why = f"{unknown[0]} can't be restored"
+            log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
+            return tool_result(call, UNKNOWN.format(unknown[0]), failed=True)
         result = proceed(call)
-        quoting = not memory and call.name != "delegate"  # Their placeholders are our own.
-        result["content"] = self._vault.hide(ctx.user, result["content"], quoting)
+        from_outside = not memory and call.name != "delegate"  # Those hold our own placeholders.
+        result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
 
 
+class Vault:
+    """Remembers, in memory alone, which value each tagged placeholder stands for."""
+
+    def __init__(self) -> None:
+        # A tag is a keyed hash, so that nobody can test a guess against it. A counter would do that
+        # too, but after a restart it would give a saved conversation the wrong values.
+        self._key = secrets.token_bytes()
+        self._values: OrderedDict[tuple[str, str], str] = OrderedDict()
+        self._lock = Lock()
+
+    def hide(self, user: str, data: Any, from_outside: bool = False) -> Any:
+        """Replace each personal value in `data` with a tagged placeholder, and remember it.
+
+        Text from outside may hold what only looks like a placeholder. With `from_outside`, that is
+        hidden like a value, so that `restore` gives the same text back.
+        """
+
+        def tagged(kind: str, value: str) -> str:
+            found = PLACEHOLDER.fullmatch(value)
+            if found and (not from_outside or (user, found[2]) in self._values):
+                return value
+            digest = hmac.digest(self._key, ascii((user, value)).encode(), "sha256")
+            tag = "".join(ascii_lowercase[byte % 26] for byte in digest[:8])
+            with self._lock:
+                self._values[user, tag] = value
+                self._values.move_to_end((user, tag))
+                if len(self._values) > MAX_VALUES:
+                    self._values.popitem(last=False)
+            return f"<{kind}_{tag}>"
+
+        return each_string(data, lambda text: swap(text, tagged))
+
+    def restore(self, user: str, data: Any) -> tuple[Any, list[str]]:
+        """Put this user's values back in `data`. Also return the placeholders that are unknown."""
+        unknown: list[str] = []
+
+        def value(found: re.Match[str]) -> str:
+            if (known := self._values.get((user, found[2]))) is None:
+                unknown.append(found[0])
+            return known or found[0]
+
+        def restored(text: str) -> str:
+            # A tag outside a placeholder means that the model escaped or respelt one.
+            tags = re.findall("_([a-z]{8})", PLACEHOLDER.sub("", text).lower())
+            unknown.extend(tag for tag in tags if (user, tag) in self._values)
+            return PLACEHOLDER.sub(value, text)
+
+        return each_string(data, restored), unknown
+
+
 def target_of(ctx: CallContext, call: ToolUseBlock) -> Path | None:
-    """Return the file that a call really names. The tool itself will refuse any other path."""
+    """Return the real file that a call's `path` leads to, or None if the tool would refuse it."""
     workspace = ctx.agent.context.workspace
     try:
         return confine(workspace / str(call.input["path"]), workspace)
@@ -103,25 +170,28 @@ def _memory_file(ctx: CallContext, call: ToolUseBlock) -> Path | None:
     return path if path and at_top and path.name.lower() in MEMORY_FILES else None
 
 
-def _mask_memory(call: ToolUseBlock, path: Path, lost: list[str]) -> list[str]:
-    """Let no new value into a memory file. Return `lost`, if it might replace an old one."""
+def _mask_memory(call: ToolUseBlock, path: Path, unknown: list[str]) -> list[str]:
+    """Mask each value that a write would add to a memory file. Values already there stay.
+
+    Return the unknown placeholders that must stop the write, since they could erase an old value.
+    """
     if not isinstance(text := call.input.get("content"), str):
-        return lost
+        return unknown
     try:
         old = _values_in(read_text(path)) if path.exists() else set()
     except InputError:
-        return lost
+        return unknown
     new = _values_in(text)
-    if lost and old - new:
-        return lost
+    if unknown and old - new:
+        return unknown
     if new - old:
         log.warning("Personal data is not added to %s: a placeholder stands for it.", path.name)
-    call.input["content"] = _swap(text, lambda kind, value: value if value in old else f"<{kind}>")
+    call.input["content"] = swap(text, lambda kind, value: value if value in old else f"<{kind}>")
     return []
 
 
 def _values_in(text: str) -> set[str]:
-    found = {text[start:end] for start, end, _ in _spans(text)}
+    found = {text[start:end] for start, end, _ in spans(text)}
     return {value for value in found if not PLACEHOLDER.fullmatch(value)}
 
 

@@ -17,7 +17,7 @@ CN_ID = r"[1-9]\d{5}(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d{4}[\dXx]"
 
 _EMAIL = re.compile(r"\w[\w.%+'-]{0,63}(?<!')@((?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24})(?![^\W_])")
 _PRIVATE_DOMAINS = ("corp", "example", "internal", "invalid", "lan", "local", "test")
-# A git remote, a picture's scale, or a matrix product. Many attributes are also domains.
+# Code that looks like an address: a git remote, logo@2x.png, or a matrix product such as a@np.pi.
 _CODE = re.compile(r"^git@|@\dx\.\w+$|@(self|np|torch)\.(?!com$|org$|net$|edu|gov)")
 _CARD = (
     r"(?=[3-6]|2[2-7])(\d{15,16}|[46]\d{18}|4\d{12}|3\d{13}"
@@ -38,42 +38,43 @@ _CUE = re.compile(
 
 
 def mask(text: str) -> str:
-    return _swap(text, lambda kind, _: f"<{kind}>")
+    return swap(text, lambda kind, _: f"<{kind}>")
 
 
 def mask_all(value: Any) -> Any:
     """Mask every string in a JSON-like value."""
-    return _each_string(value, mask)
+    return each_string(value, mask)
 
 
-def _each_string(value: Any, change: Callable[[str], str]) -> Any:
+def each_string(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {_each_string(k, change): _each_string(v, change) for k, v in value.items()}
+        return {each_string(k, change): each_string(v, change) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_each_string(each, change) for each in value)
+        return type(value)(each_string(each, change) for each in value)
     if isinstance(value, str | int) and (changed := change(str(value))) != str(value):
         return changed
     return value
 
 
-def _swap(text: str, change: Callable[[str, str], str]) -> str:
+def swap(text: str, change: Callable[[str, str], str]) -> str:
     """Replace each personal value, and each placeholder, with `change(kind, value)`."""
     pieces, done = [], 0
-    for start, end, kind in _spans(text):
+    for start, end, kind in spans(text):
         pieces += [text[done:start], change(kind, text[start:end])]
         done = end
     return "".join(pieces) + text[done:]
 
 
 @lru_cache(maxsize=256)
-def _spans(text: str) -> list[tuple[int, int, str]]:
-    spans: list[tuple[int, int, str]] = []
+def spans(text: str) -> list[tuple[int, int, str]]:
+    """Return the start, end and kind of each value and placeholder. Overlapping ones are joined."""
+    joined: list[tuple[int, int, str]] = []
     for start, end, kind in sorted(_find(text), key=lambda found: (found[0], -found[1])):
-        if spans and start < spans[-1][1]:
-            spans[-1] = spans[-1][0], max(end, spans[-1][1]), spans[-1][2]
+        if joined and start < joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1]), joined[-1][2]
         else:
-            spans.append((start, end, kind))
-    return spans
+            joined.append((start, end, kind))
+    return joined
 
 
 def _narrow(match: re.Match[str]) -> str:
@@ -87,7 +88,7 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     from stdnum.us import ssn
 
     yield from ((*found.span(), found[1]) for found in PLACEHOLDER.finditer(text))
-    # An address may be in any alphabet. Offsets stay the same.
+    # An address may be in any alphabet, so search a copy in which each such letter is an x.
     spelt = re.sub(r"[^\x00-\x7f]", _narrow, LETTER.sub("x", text))
     for found in _EMAIL.finditer(spelt) if "@" in spelt else ():
         start, end = found.span()
@@ -96,7 +97,7 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
             start += name.start() if name else 0
         if _is_address(spelt, start, end, text[found.start(1) : end]):
             yield start, end, "EMAIL_ADDRESS"
-    # Patterns look for the edges of a word, and Chinese has none. Nor has "\n" in a string.
+    # A number must start and end a word. Chinese and a typed "\n" leave no gap, so blank them.
     plain = re.sub(r"\\[nrt]", "  ", re.sub(r"[^\x00-\x7f]", _narrow, text))
     checks: list[tuple[str, str, Callable[[re.Match[str]], object]]] = [
         ("CN_ID", CN_ID, bool),
@@ -139,7 +140,7 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
 
 
 def _phone_length(number: str) -> int:
-    """Say how much of it is a phone number, since another number may follow after a space."""
+    """Count the leading characters that are a phone number. Another may follow after a space."""
     import phonenumbers
 
     if number.isdigit() and any((int(number) + n).bit_count() == 1 for n in (0, 1)):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.middleware import CallContext, Middleware, Send
 from promptsteps.errors import UnavailableError, require
-from promptsteps.model.usage import token_counts
+from promptsteps.model.replies import token_counts
 
 if TYPE_CHECKING:
     from anthropic.types import Message
@@ -21,7 +21,7 @@ _PERIOD_SECONDS = 600
 
 
 def counters(redis_url: str = "") -> RateLimiter:
-    """Counts in memory end with the process. In Redis, every replica shares them."""
+    """Make counters in Redis, which every replica shares, or else in this process's memory."""
     require("tracing", "limits")
     from limits import storage, strategies
 
@@ -39,15 +39,15 @@ class Quota(Middleware):
         self.limit = RateLimitItemPerDay(tokens)
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
-        # A call's size is known only afterwards, so while it runs it holds the most it could take.
+        # A call's size is known only afterwards, so it first reserves the most that it could take.
         most = len(json.dumps(params, default=str)) + params["max_tokens"]
         while True:
-            with self._hold(ctx.user, most) as held_by_others:
+            with self._reserve(ctx.user, most) as reserved:
                 left = self.counters.get_window_stats(self.limit, "tokens", ctx.user).remaining
                 if left <= 0:
                     amount = self.limit.amount
                     raise UnavailableError(f"Your quota of {amount:,} tokens a day is used up.")
-                if left > held_by_others:
+                if left > reserved:
                     response = proceed(params)
                     spent = sum(token_counts(response).values())
                     self.counters.hit(self.limit, "tokens", ctx.user, cost=spent)
@@ -55,8 +55,11 @@ class Quota(Middleware):
             time.sleep(random.uniform(0.02, 0.2))  # The running calls may leave some over.
 
     @contextmanager
-    def _hold(self, user: str, tokens: int) -> Iterator[int]:
-        """Holds are counted by period, so those of a replica that died lapse by themselves."""
+    def _reserve(self, user: str, tokens: int) -> Iterator[int]:
+        """Reserve tokens during a call, and yield what the user's other calls have reserved.
+
+        Each period has its own counter, so the reservations of a replica that died soon expire.
+        """
         storage, period = self.counters.storage, int(time.time() // _PERIOD_SECONDS)
         before, now, after = (self.limit.key_for("held", user, str(period + n)) for n in (-1, 0, 1))
         others = storage.incr(now, 2 * _PERIOD_SECONDS, amount=tokens) - tokens

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, Send
 from promptsteps.errors import require
-from promptsteps.model.usage import token_counts
+from promptsteps.model.replies import token_counts
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
     from opentelemetry.trace import Span
 
-# The default model is newer than genai-prices 0.4. This counts only while the library lacks it.
+# Dollars for a million tokens of the default model, used only while genai-prices lacks it.
 _STOP_GAP = {
     "claude-sonnet-5-6": {"input": "2", "output": "10", "cache_write": "2.5", "cache_read": "0.1"}
 }
@@ -35,13 +35,13 @@ def cost(model: str, tokens: dict[str, int]) -> float | None:
         return float(calc_price(usage, model).total_price)
     except LookupError:
         if not (listed := _STOP_GAP.get(re.sub(r"-\d{8}$", "", model))):
-            return None  # Zero would look like good news.
+            return None  # A cost of zero would say that the call was free.
         prices = {f"{kind}_mtok": Decimal(dollars) for kind, dollars in listed.items()}
         return float(types.ModelPrice(**prices).calc_price(usage)["total_price"])
 
 
 class Tracing(Middleware):
-    """Put it first, so that its spans time all the rest."""
+    """Record the spans. List it first, so that they time all the other middleware."""
 
     def __init__(self) -> None:
         require("tracing", "opentelemetry.sdk", "opentelemetry.exporter.otlp", "genai_prices")

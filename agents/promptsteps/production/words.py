@@ -23,7 +23,7 @@ def has_word(text: str, word: str, *, joiners: str = "") -> bool:
 
 
 def is_blank(word: str) -> bool:
-    """No text holds such a word, so a rule about it checks nothing."""
+    """Say whether a word has nothing visible in it, in which case `has_word` never finds it."""
     return not _fold(word)
 
 

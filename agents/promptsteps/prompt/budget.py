@@ -18,7 +18,7 @@ class Fitted:
 
 
 def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fitted:
-    """Cut by bytes, which cost nothing to count, then check in tokens. It takes a few rounds."""
+    """Cut sections until they fit. Counting tokens is slow, so each round cuts by bytes."""
     fitted = Fitted(sections, {})
     room = _size(join(sections))
     while (tokens := count(join(fitted.sections))) > budget:

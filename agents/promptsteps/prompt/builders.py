@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from promptsteps.errors import InputError, _with_place
-from promptsteps.prompt.messages import find_fault
+from promptsteps.blocks import as_blocks
+from promptsteps.errors import InputError, with_place
 from promptsteps.prompt.sections import Prompt, Section
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Builder:
     match: Callable[[Request], object]
     priority: int
     required: bool
-    section: Section  # What its text becomes.
+    section: Section  # An empty section, to be copied with the builder's text.
 
     def run(self, request: Request) -> Contribution:
         name = self.section.name
@@ -70,12 +70,12 @@ class Builder:
             if isinstance(part, str):
                 part = Contribution(append_system=part)
             sections = self.sections(part.prepend_system) + self.sections(part.append_system)
-            fault = find_fault(part.prepend_messages, part.append_messages)
+            fault = _find_fault(part.prepend_messages, part.append_messages)
         except Exception as error:
             if self.required:
                 request.stop(name, error)
             else:
-                request.leave_out(name, _with_place(error), warn=True)
+                request.leave_out(name, with_place(error), warn=True)
             return Contribution()
         if fault:
             request.stop(name, InputError(f"The builder {name} {fault}"))
@@ -140,3 +140,26 @@ class ContextBuilder:
         if request.explaining:
             prompt.tools = getattr(self.registry, "schemas", list)()
         return prompt
+
+
+def _find_fault(before: Sequence[MessageParam], after: Sequence[MessageParam]) -> str:
+    """Say why the API would reject these messages around a question, or return "" if not."""
+    question: MessageParam = {"role": "user", "content": "?"}
+    messages = [*before, question, *after]
+    if messages[-1]["role"] == "assistant":
+        return (
+            "ends the request on an assistant message, which the API rejects. Put examples in "
+            "prepend_messages, or ask for the opening words in append_system."
+        )
+    waiting: set[str] = set()
+    for message in messages:
+        blocks = as_blocks(message["content"])
+        if message["role"] not in ("user", "assistant"):
+            return f"adds a {message['role']} message. Put system text in append_system."
+        if not blocks or any(b["type"] == "text" and not b["text"].strip() for b in blocks):
+            return "adds an empty message. Return None when there is nothing to add."
+        results = [b.get("tool_use_id") for b in blocks if b["type"] == "tool_result"]
+        if set(results) != waiting or any(b["type"] == "text" for b in blocks[: len(results)]):
+            return "splits a tool call from its result. Start the next message with the result."
+        waiting = {b["id"] for b in blocks if b["type"] == "tool_use"}
+    return ""

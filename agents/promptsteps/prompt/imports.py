@@ -9,13 +9,13 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 _PART = r"(?:[\w./~-]|\\[ \w])"  # A backslash escapes a space, or parts folders on Windows.
-# Not an e-mail address or a URL. Chinese may touch the path on either side.
+# An `@` and a path, outside an e-mail address or URL. Chinese may touch it on either side.
 MENTION = re.compile(
     r"(?<![A-Za-z0-9_.+/-])@"
     rf"""("[^"\n]+"|'[^'\n]+'|{_PART}+?\.md(?![A-Za-z0-9/]|\.\w)|{_PART}+)"""
 )
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
-# If it names no file, this is a mistake. `@param` and `@scope/pkg` are not.
+# A mention of this shape is a mistake if it names no file. `@param` and `@scope/pkg` are not.
 MEANT_AS_PATH = re.compile(r"[.~/].*|.*\.(md|mdc|mdx|rst|txt)", re.IGNORECASE)
 
 
@@ -36,7 +36,7 @@ def mentions(text: str) -> tuple[str, ...]:
 
 
 def in_full(name: str, text: str, folder: Path) -> str:
-    """A mention stops at a space or a bracket. Read on, if that spells the name of a file."""
+    """Extend a mention past a space or a bracket, if the longer text is the name of a file."""
     parent, slash, start = name.rpartition("/")
     with suppress(OSError):
         entries = os.listdir(folder / parent)  # noqa: PTH208  (names alone are quicker)

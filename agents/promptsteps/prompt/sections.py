@@ -45,7 +45,7 @@ def join(sections: Iterable[Section]) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Guess on the high side: words are cheap, and digits, marks and Chinese are dear."""
+    """Estimate a text's tokens, on the high side. Digits, marks and Chinese cost the most."""
     plain = text.encode("ascii", "ignore")
     marks = len(plain.translate(None, f"{string.ascii_letters} ".encode()))
     other_bytes = len(text.encode()) - len(plain)

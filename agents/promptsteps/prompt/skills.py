@@ -10,7 +10,7 @@ from promptsteps.files import SKILL_FOLDERS, find_file, folders_down_to, read_in
 from promptsteps.prompt.builders import ContextBuilder, Contribution, Request
 from promptsteps.prompt.front_matter import split_front_matter
 from promptsteps.prompt.sections import Section
-from promptsteps.tools._cutting import page
+from promptsteps.tools.results import page
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
 
     def load_skill(name: str, offset: int = 0) -> str:
         """Read the instructions of a skill that is listed in the system prompt."""
-        found = find_skills(context.workspace, Request(explaining=True))  # It warns only once.
+        found = find_skills(context.workspace, Request(explaining=True))  # The builder has warned.
         if name not in found:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")
         folder = os.path.relpath(found[name].path.parent, context.workspace)

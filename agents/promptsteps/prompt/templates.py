@@ -43,7 +43,7 @@ class Template:
 
 
 def choose_template(name: str, folders: list[Path], user: str, request: Request) -> Template | None:
-    """The first folder that has one wins. `NAME.next.md` goes to its `rollout` percent of users."""
+    """Find `NAME.md` in the first folder that has it, or `NAME.next.md` for its share of users."""
     for folder in filter(Path.is_dir, folders):
         candidate = _load(folder, f"{name}.next.md", request)
         if candidate and bucket(name, user) < candidate.rollout:
@@ -54,7 +54,7 @@ def choose_template(name: str, folders: list[Path], user: str, request: Request)
 
 
 def bucket(name: str, user: str) -> int:
-    """From 0 to 99, and the same in every process, which Python's `hash` is not."""
+    """Give a user a number from 0 to 99. Unlike Python's `hash`, every process gives the same."""
     return int.from_bytes(hashlib.sha256(f"{name}:{user}".encode()).digest()) % 100
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from promptsteps.errors import InputError
 from promptsteps.files import confine, find_file, folders_down_to, follow, read_instructions
@@ -25,12 +26,12 @@ def add_workspace_files(context: ContextBuilder) -> None:
     @context.builder(priority=30, required=True)
     def instructions(request: Request) -> Contribution:
         folders = folders_down_to(context.workspace)
-        chain = _Chain(request, folders[0])
+        files = InstructionFiles(request, folders[0])
         for depth, folder in enumerate(folders, 1):
-            chain.add_folder(folder, keep=80 - (len(folders) - depth))  # The nearest is cut last.
-        if not chain.by_text:
+            files.add_folder(folder, keep=80 - (len(folders) - depth))  # The nearest is cut last.
+        if not files.by_text:
             log.info("No AGENTS.md or CLAUDE.md with any text in %s", context.workspace)
-        return Contribution(append_system=list(chain.by_text.values()))
+        return Contribution(append_system=list(files.by_text.values()))
 
     @context.builder(priority=32, required=True)
     def bootstrap(request: Request) -> Contribution:
@@ -38,8 +39,8 @@ def add_workspace_files(context: ContextBuilder) -> None:
         for name in BOOTSTRAP_FILES:
             if text := _read_own(request, context.workspace, name):
                 modes = ("full", "minimal") if name == "TOOLS.md" else ("full",)
-                section = _section("bootstrap", name, f"## {name}", text)
-                sections.append(replace(section, keep=40, modes=modes))
+                section = file_section("bootstrap", name, f"## {name}", text, keep=40, modes=modes)
+                sections.append(section)
         return Contribution(append_system=sections)
 
     @context.builder(priority=34, required=True)
@@ -50,12 +51,12 @@ def add_workspace_files(context: ContextBuilder) -> None:
 
 def memory_section(text: str) -> Section:
     heading = "## Memory\n\nThis is MEMORY.md. To remember something, add it to that file."
-    return replace(_section("memory", "MEMORY.md", heading, text), keep=45)
+    return file_section("memory", "MEMORY.md", heading, text, keep=45)
 
 
 @dataclass
-class _Chain:
-    """The instruction files met so far. Each file, and each text, goes in once."""
+class InstructionFiles:
+    """Collects a project's instruction files as sections. Each file, and text, goes in once."""
 
     request: Request
     root: Path
@@ -69,7 +70,7 @@ class _Chain:
                 continue
             if name == "AGENTS.md" and overridden:
                 self.seen.add(path)  # Or a CLAUDE.md that points at it would bring it back.
-                self.request.leave_out(self._label(path), "replaced by AGENTS.override.md")
+                self._leave_out(path, "replaced by AGENTS.override.md")
             elif text := _read(self.request, path, self.root):
                 overridden |= name == "AGENTS.override.md"
                 self._add([path], text, keep)
@@ -83,14 +84,14 @@ class _Chain:
         try:
             text = read_instructions(path, self.root)
         except InputError as error:  # Rules are often links to a folder outside the project.
-            self.request.leave_out(self._label(path), error, warn=True)
+            self._leave_out(path, error, warn=True)
             return
         if (front := BLOCK.match(text)) and re.search(r"^\s*paths *:", front[1], re.MULTILINE):
-            self.request.leave_out(self._label(path), "it has `paths:`, so is only for some files")
+            self._leave_out(path, "it has `paths:`, so is only for some files")
         elif body := BLOCK.sub("", text).lstrip("\n"):
             self._add([path], body, keep)
         else:
-            self.request.leave_out(self._label(path), "blank")
+            self._leave_out(path, "blank")
 
     def _add(self, trail: list[Path], text: str, keep: int) -> None:
         path, label = trail[-1], self._label(trail[-1])
@@ -98,16 +99,16 @@ class _Chain:
         if known:
             self.by_text[text] = replace(known, keep=max(keep, known.keep))
             if known.source != label:
-                self.request.leave_out(label, f"the same text as {known.source}")
+                self._leave_out(path, f"the same text as {known.source}")
         elif real in self.seen:
             return
         elif all(word[0] == "@" and _is_file(real, word[1:]) for word in text.split()):
-            self.request.leave_out(label, "only a pointer")
+            self._leave_out(path, "only a pointer: what it names has its own row")
         else:
-            section = _section("instructions", label, f"## Instructions from {label}", text)
+            section = file_section("instructions", label, f"## Instructions from {label}", text)
             self.by_text[text] = replace(section, keep=keep, modes=("full", "minimal"))
-            if len(trail) > 1:  # For `promptsteps explain`.
-                self.request.state.setdefault("imported_by", {})[path] = self._label(trail[-2])
+            if len(trail) > 1:
+                _record(self.request, path, f"imported by {self._label(trail[-2])}")
         if real not in self.seen:
             self.seen.add(real)
             for mention in mentions(text):
@@ -130,28 +131,38 @@ class _Chain:
             mention = f"@{name} in {self._label(trail[-1])}"
             self.request.leave_out(mention, error, warn=True)
             meant = os.path.normpath(folder / os.path.expanduser(name))  # noqa: PTH111
-            self.request.state.setdefault("failed_imports", {})[mention] = Path(meant)
+            _record(self.request, Path(meant), f"{mention}: {error}")
             return
         if text:
             self._add([*trail, path], text, keep)
 
+    def _leave_out(self, path: Path, reason: object, warn: bool = False) -> None:
+        self.request.leave_out(self._label(path), reason, warn)
+        _record(self.request, path, reason)
+
     def _label(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+
+def _record(request: Request, path: Path, reason: object) -> None:
+    """Keep the reason why a file was imported or left out, for `promptsteps explain`."""
+    request.state.setdefault("file_reasons", {}).setdefault(path, str(reason))
 
 
 def _is_file(importer: Path, name: str) -> bool:
     return os.path.isfile(importer.parent / name)  # noqa: PTH113  (Path's can raise)
 
 
-def _section(kind: str, path: str, heading: str, text: str) -> Section:
+def file_section(kind: str, path: str, heading: str, text: str, **fields: Any) -> Section:
     log.info("Loaded %s", path)
     values = {"path": path, "text": text}
-    return Section(f"{kind}:{path}", f"{heading}\n\n{text}", path, values=values)
+    return Section(f"{kind}:{path}", f"{heading}\n\n{text}", path, values=values, **fields)
 
 
 def _find(request: Request, folder: Path, name: str) -> Path | None:
     if stray := find_file(folder, f"{name}.txt"):
         request.leave_out(str(stray), f"rename it to {name} to have it loaded.", warn=True)
+        _record(request, stray, f"rename it to {name} to have it loaded")
     return find_file(folder, name)
 
 
@@ -159,8 +170,10 @@ def _read(request: Request, path: Path, root: Path) -> str:
     try:
         if not (text := read_instructions(path, root)):
             request.leave_out(path.relative_to(root).as_posix(), "blank")
+            _record(request, path, "blank")
     except InputError as error:
         request.stop(path.relative_to(root).as_posix(), error)
+        _record(request, path, f"{error} This stops a question")
         return ""
     return text
 

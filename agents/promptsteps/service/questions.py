@@ -14,9 +14,8 @@ from promptsteps.agent.loop import Agent
 from promptsteps.agent.middleware import Ask, CallContext, Middleware
 from promptsteps.errors import InputError, RunError
 from promptsteps.production.audit import Audit
-from promptsteps.service.records import Record
 from promptsteps.service.serving import Emit, Progress
-from promptsteps.service.store import STORE_ERRORS, Store
+from promptsteps.service.store import STORE_ERRORS, Record, Store
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +28,7 @@ class Question(BaseModel, extra="forbid"):
 
 
 class Job:
-    """Making one refuses what can be refused with a status code. `run` does the slow part."""
+    """One question. Making it raises an HTTP error for a bad request, and `run` answers it."""
 
     def __init__(self, store: Store, user: str, role: str, body: Question, key: str | None) -> None:
         self.question, self.chat = body.question, Conversation(user, role)
@@ -52,7 +51,7 @@ class Job:
             event = self._answer(replace(agent, middleware=[Progress(emit), *agent.middleware]))
         except (InputError, RunError) as error:
             event = "error", {"message": str(error)}
-        except Exception as error:  # Its text is about the operator's key, model or store.
+        except Exception as error:  # Its text may name the key, model or store, so only log it.
             log.error("%s: %s", type(error).__name__, error)
             event = "error", {"message": "The service failed. Its log has the cause."}
         if self.reply:
@@ -61,7 +60,7 @@ class Job:
         return event
 
     def _answer(self, agent: Agent) -> Event:
-        # Saving is part of the question, so it goes just inside the audit log, which records it.
+        # Put the save just inside `Audit`, so that the log records a failed save as a failure.
         layers = list(agent.middleware)
         place = max((n for n, each in enumerate(layers, 1) if isinstance(each, Audit)), default=0)
         layers.insert(place, _Save(self.chat, self.saved))
@@ -83,6 +82,7 @@ class _Save(Middleware):
 
 
 def _claim(reply: Record, request: str) -> None:
+    """Reserve an Idempotency-Key, so that the same request is never answered twice."""
     if reply.value is None and reply.save({"request": request, "event": None}):
         return
     if reply.value and reply.value["request"] != request:

@@ -1,10 +1,12 @@
-"""The routes."""
+"""The HTTP routes, and the threads behind them."""
 
 import asyncio
 import hashlib
 import logging
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any
 
 from anthropic import NotFoundError
@@ -19,7 +21,6 @@ from pydantic import BaseModel, Field
 
 from promptsteps.agent.loop import Agent
 from promptsteps.errors import RunError
-from promptsteps.service._workers import Workers
 from promptsteps.service.questions import Event, Job, Question
 from promptsteps.service.store import STORE_ERRORS, Store
 
@@ -37,7 +38,7 @@ class User(BaseModel, extra="forbid"):
 
 
 def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateLimiter) -> FastAPI:
-    workers = Workers(THREADS, _THREADS_A_USER)
+    workers = _Workers(THREADS, _THREADS_A_USER)
     app = FastAPI(
         lifespan=workers.lifespan,
         title="promptsteps",
@@ -64,7 +65,7 @@ def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateL
         return Job(store, name, users[name].role, body, idempotency_key)
 
     async def start(job: Annotated[Job, Depends(accept)]) -> AsyncIterator[Event]:
-        # Not in the stream, which may never begin if the client has already left.
+        # Start the work here. The stream may never begin, if the client has already left.
         loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
 
         def emit(name: str, data: dict[str, Any]) -> None:
@@ -116,11 +117,43 @@ def _store_failed(_: object, error: Exception) -> JSONResponse:
 
 
 def _bad_request(_: object, error: RequestValidationError) -> JSONResponse:
-    """FastAPI's own reply quotes the input, and fails on one that is not valid text."""
+    """Answer 422 without quoting the input. FastAPI's own reply does, and fails on bad text."""
     faults = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
     return JSONResponse({"detail": faults}, 422)
 
 
 def _digest(token: str) -> bytes:
-    """Looking up the token itself would take a time that depends on how much of it is right."""
+    """Hash a token, so that the time of a look-up doesn't tell how much of it was right."""
     return hashlib.sha256(token.encode()).digest()
+
+
+class _Workers:
+    """The threads that answer questions, shared out so that no user can take them all."""
+
+    def __init__(self, threads: int, for_one_user: int) -> None:
+        self._pool, self._free = ThreadPoolExecutor(threads), asyncio.Semaphore(threads)
+        self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(for_one_user))
+        self._tasks: set[asyncio.Task[Event]] = set()
+
+    @property
+    def full(self) -> bool:
+        return self._free.locked()
+
+    def start(self, user: str, work: Callable[[], Event]) -> asyncio.Task[Event]:
+        """Run `work` on a thread. It goes on if the client leaves, so a retry finds the answer."""
+
+        async def run() -> Event:
+            async with self._shares[user], self._free:
+                return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+
+        task = asyncio.create_task(run())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    @asynccontextmanager
+    async def lifespan(self, _app: object) -> AsyncIterator[None]:
+        """At shutdown, finish every question. uvicorn waits only for those with a client."""
+        yield
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._pool.shutdown()

@@ -16,15 +16,15 @@ from promptsteps.model import Endpoint
 from promptsteps.production.guards import Permissions
 from promptsteps.production.masking import Masking
 from promptsteps.production.personal_data import mask_all
-from promptsteps.service._memory import OwnMemory as OwnMemory
+from promptsteps.service.memory import OwnMemory
 from promptsteps.service.store import Store
 
 Emit = Callable[[str, dict[str, Any]], None]
 MAX_FAILURES, PAUSE_SECONDS = 5, 30
-_CALL_SECONDS = 120
+CALL_SECONDS = 120
 
 
-def for_many_users(agent: Agent, store: Store, timeout: float = _CALL_SECONDS) -> Agent:
+def for_many_users(agent: Agent, store: Store, timeout: float = CALL_SECONDS) -> Agent:
     masking = [each for each in agent.middleware if isinstance(each, Masking)]
     own = OwnMemory(store, masked=any(each.enabled for each in masking))
     context = replace(agent.context)
@@ -32,7 +32,8 @@ def for_many_users(agent: Agent, store: Store, timeout: float = _CALL_SECONDS) -
     context.builder(priority=34, required=True)(own.memory)
 
     @cache
-    def impatient(endpoint: Endpoint) -> Endpoint:
+    def connect() -> Endpoint:
+        endpoint = agent.connect()
         return endpoint._replace(client=endpoint.client.with_options(timeout=timeout))
 
     others = [
@@ -40,11 +41,9 @@ def for_many_users(agent: Agent, store: Store, timeout: float = _CALL_SECONDS) -
         for each in agent.middleware
         if not isinstance(each, Masking)
     ]
-    # Masking judges a write by the file on disk, so it must not see one to a user's own file.
+    # `own` comes before masking, which would compare a user's memory with the file on disk.
     middleware = [*others, own, *masking, Breaker()]
-    return replace(
-        agent, context=context, middleware=middleware, connect=lambda: impatient(agent.connect())
-    )
+    return replace(agent, context=context, middleware=middleware, connect=connect)
 
 
 class Breaker(Middleware):

@@ -1,14 +1,20 @@
-"""Values that expire, in SQLite or Redis. Every write says what it expects to replace."""
+"""The service's records, in SQLite or Redis. Every write says what it expects to replace."""
 
+import json
 import sqlite3
 import time
 from pathlib import Path
 from threading import Lock
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import redis
 
+from promptsteps.errors import RunError
+
 STORE_ERRORS = (sqlite3.Error, redis.RedisError)
+FORMAT = 1
+DAY = 24 * 60 * 60
+LIFETIMES = {"conversation": 7 * DAY, "reply": DAY, "memory": None}
 
 
 class Store(Protocol):
@@ -65,3 +71,23 @@ class RedisStore:
     def swap(self, key: str, old: str | None, new: str, seconds: int | None) -> bool:
         values = old or "", new, str(seconds or "")
         return bool(self.redis.eval(self.SWAP, 1, f"promptsteps:{key}", *values))
+
+
+class Record:
+    """One value kept for a user. The user is part of the key, so nobody can reach another's."""
+
+    def __init__(self, store: Store, kind: str, user: str, name: str = "") -> None:
+        self._store, self._seconds = store, LIFETIMES[kind]
+        self._key = json.dumps([kind, user, name])
+        self._raw = store.get(self._key)
+        stored = json.loads(self._raw) if self._raw else {"format": FORMAT, "value": None}
+        if stored["format"] != FORMAT:
+            raise RunError(f"This {kind} was saved by a newer release. Upgrade the service.")
+        self.value: Any = stored["value"]
+
+    def save(self, value: object) -> bool:
+        """Return False, and save nothing, if it has changed since it was read."""
+        raw = json.dumps({"format": FORMAT, "value": value})
+        if saved := self._store.swap(self._key, self._raw, raw, self._seconds):
+            self._raw, self.value = raw, value
+        return saved

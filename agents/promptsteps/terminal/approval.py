@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from functools import wraps
 
-from promptsteps.terminal.output import say
+from promptsteps.terminal.output import reveal, say
 
 BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # Printable by Unicode's rules, yet invisible.
 
@@ -39,7 +39,7 @@ def confirm(name: str, arguments: Mapping[str, object]) -> bool:
 
 
 def _forget_what_was_typed() -> None:
-    """A `y` from before the call was shown is not about this call."""
+    """Discard waiting keys, so that a `y` typed before the call was shown can't approve it."""
     if sys.platform == "win32":
         import msvcrt
 
@@ -52,8 +52,4 @@ def _forget_what_was_typed() -> None:
 
 
 def _reveal(line: str) -> str:
-    return "".join(ascii(char)[1:-1] if _hidden(char) else char for char in line)
-
-
-def _hidden(char: str) -> bool:
-    return not char.isprintable() or unicodedata.category(char) == "Mn" or char in BLANK_GLYPHS
+    return reveal(line, lambda char: unicodedata.category(char) == "Mn" or char in BLANK_GLYPHS)

@@ -9,6 +9,7 @@ from rich.table import Column
 
 from promptsteps.errors import RunError
 from promptsteps.model import connect
+from promptsteps.model.tokens import count_request
 from promptsteps.prompt.builders import Request
 from promptsteps.prompt.sections import Prompt, Section, estimate_tokens
 from promptsteps.terminal.output import escape, plain_table, show
@@ -36,9 +37,9 @@ def _draw(prompt: Prompt, exact: bool) -> None:
     rows = [(section, place, count(section.text)) for section, place in _parts(prompt)]
     for tool in prompt.tools:
         schema = Section(f"tool:{tool['name']}", json.dumps(tool, ensure_ascii=False), "its schema")
-        # What the request would save without it. The API words a schema in its own way.
+        # The API rewords a schema, so count what the request would save without this tool.
         others = [each for each in prompt.tools if each is not tool]
-        size = _ask(tools=prompt.tools) - _ask(tools=others) if exact else count(schema.text)
+        size = _count(tools=prompt.tools) - _count(tools=others) if exact else count(schema.text)
         rows.append((schema, "tools", size))
     most = max([1, *(tokens for *_, tokens in rows)])
     for section, place, tokens in rows:
@@ -58,21 +59,13 @@ def _draw(prompt: Prompt, exact: bool) -> None:
 
 
 def _count_exactly(text: str) -> int:
-    return _ask(system=text) - _ask() if text else 0
+    return _count(system=text) - _count() if text else 0
 
 
-def _ask(**parts: Any) -> int:
-    """Count the shortest request that has these parts."""
-    from anthropic import NotFoundError
-
-    client, model = connect()
-    parts = {name: value for name, value in parts.items() if value}
-    try:
-        return client.messages.count_tokens(
-            model=model, messages=[{"role": "user", "content": "."}], **parts
-        ).input_tokens
-    except (NotFoundError, AttributeError):  # A gateway may lack the route, or send a web page.
-        raise RunError(f"This endpoint can't count for {model}. Leave out --exact.") from None
+def _count(**parts: Any) -> int:
+    if (tokens := count_request(connect(), **parts)) is None:
+        raise RunError(f"This endpoint can't count for {connect().model}. Leave out --exact.")
+    return tokens
 
 
 def _parts(prompt: Prompt) -> Iterator[tuple[Section, str]]:

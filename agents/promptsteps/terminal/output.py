@@ -7,23 +7,24 @@ import logging
 import re
 import sys
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from promptsteps import waiting
+from promptsteps.keys import hide_keys
 from promptsteps.model import transcript
-from promptsteps.model.endpoint import _hide_keys
-from promptsteps.tools._showing import show_call as show_call
 
 if TYPE_CHECKING:
-    from rich.status import Status
     from rich.table import Column, Table
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 STYLES = {logging.DEBUG: "cyan", logging.INFO: "dim", logging.WARNING: "yellow"}
 
+stderr = Console(stderr=True)
 log = logging.getLogger("promptsteps")
 # The prompt is built at every step, but these loggers report on it only once a question.
 REPEATERS = ("promptsteps.files", "promptsteps.prompt", "promptsteps.agent.budget")
@@ -35,9 +36,13 @@ def escape(text: str) -> str:
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def reveal(text: str, hidden: Callable[[str], bool] = lambda _: False) -> str:
+    """Spell out every unprintable character, newlines too, and any other that is `hidden`."""
+    return "".join(c if c.isprintable() and not hidden(c) else ascii(c)[1:-1] for c in text)
+
+
 def say(text: str, style: str = "", end: str = "\n") -> None:
-    console = _spinner.status.console if _spinner.status else Console(stderr=True)
-    console.print(Text(escape(text), style), end=end, soft_wrap=True)
+    stderr.print(Text(escape(text), style), end=end, soft_wrap=True)
 
 
 def plain_table(*columns: Column) -> Table:
@@ -59,33 +64,20 @@ def show(table: RenderableType) -> None:
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        line = label + _hide_keys(record.getMessage())
+        line = label + hide_keys(record.getMessage())
         if line not in said:
             say(line, STYLES.get(record.levelno, "red"))
         if record.name.startswith(REPEATERS):
             said.add(line)
 
 
-class _Spinner(logging.Handler):
-    """Show what the package says it is waiting for, until it sends an empty message."""
-
-    status: Status | None = None
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if threading.current_thread() is not threading.main_thread():  # One of a service's many.
-            return
-        text = record.getMessage()
-        if text and self.status:
-            self.status.update(Text(text))
-        elif text and sys.stderr.isatty():
-            self.status = Console(stderr=True).status(Text(text), refresh_per_second=4)
-            self.status.start()
-        elif self.status:
-            self.status.stop()
-            self.status = None
-
-
-_spinner = _Spinner()
+@contextmanager
+def _spinner(what: str) -> Iterator[Callable[[str], None]]:
+    if sys.stderr.isatty() and threading.current_thread() is threading.main_thread():
+        with stderr.status(what, refresh_per_second=4) as status:
+            yield status.update
+    else:  # A service's many threads would fight over the line.
+        yield lambda _: None
 
 
 def set_up() -> None:
@@ -96,12 +88,10 @@ def set_up() -> None:
     log.handlers = [_Handler()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    waiting.log.handlers = [_spinner]
-    waiting.log.setLevel(logging.DEBUG)
-    waiting.log.propagate = False
+    waiting.spinner = _spinner
 
 
-def _set_verbose(verbose: bool) -> None:
+def set_verbose(verbose: bool) -> None:
     transcript.log.setLevel(logging.DEBUG if verbose else logging.NOTSET)
-    # The transcript has each result in full.
+    # Drop the short line for each tool call, since the transcript has it in full.
     logging.getLogger("promptsteps.tools").setLevel(logging.WARNING if verbose else logging.NOTSET)

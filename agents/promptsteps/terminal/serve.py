@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, NoReturn
 
 from promptsteps.agent.loop import Agent
 from promptsteps.errors import InputError, require
-from promptsteps.model.endpoint import load_settings
+from promptsteps.files import read_toml
+from promptsteps.model.settings import load_settings
 from promptsteps.production.audit import state_folder
 from promptsteps.production.quota import counters
 from promptsteps.terminal.output import say
 from promptsteps.terminal.session import finish
-from promptsteps.toml_files import read_toml
 
 if TYPE_CHECKING:
     from promptsteps.service.routes import User
@@ -67,9 +67,9 @@ def _serve(args: Namespace, agent: Agent) -> None:
 
 
 def _timeout() -> int:
-    from promptsteps.service.serving import _CALL_SECONDS
+    from promptsteps.service.serving import CALL_SECONDS
 
-    text = os.getenv("MODEL_TIMEOUT", "").strip() or str(_CALL_SECONDS)
+    text = os.getenv("MODEL_TIMEOUT", "").strip() or str(CALL_SECONDS)
     if not (text.isdecimal() and 0 < int(text) <= 3600):
         raise InputError(f"MODEL_TIMEOUT is {text}. Give a number of seconds, from 1 to 3600.")
     return int(text)

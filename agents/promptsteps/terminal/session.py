@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from promptsteps.errors import InputError, RunError
 from promptsteps.model.failures import describe
-from promptsteps.terminal._typing import read_question
+from promptsteps.terminal.keyboard import read_question
 from promptsteps.terminal.output import escape, log, said, say
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130

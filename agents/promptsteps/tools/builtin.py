@@ -8,10 +8,9 @@ from pathlib import Path
 
 from promptsteps.errors import InputError
 from promptsteps.files import MAX_FILE_BYTES, confine, confine_reading, read_text
-from promptsteps.tools._cutting import MAX_RESULT_CHARS, page, refuse_if_cut
-from promptsteps.tools._cutting import clip as clip
-from promptsteps.tools._saving import as_read, encode_like
 from promptsteps.tools.process import run_command
+from promptsteps.tools.results import MAX_RESULT_CHARS, clip, page
+from promptsteps.tools.saving import as_read, encode_like, refuse_if_cut
 
 MAX_COMMAND_SECONDS = 60
 _EMPTY = "(empty file)"

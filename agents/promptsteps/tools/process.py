@@ -9,7 +9,8 @@ from pathlib import Path
 from threading import Thread
 from typing import IO
 
-from promptsteps.tools import _windows
+from promptsteps.keys import keyless_environment
+from promptsteps.tools import windows
 
 
 def run_command(command: str, cwd: Path, seconds: float, keep_bytes: int) -> tuple[int | None, str]:
@@ -18,15 +19,15 @@ def run_command(command: str, cwd: Path, seconds: float, keep_bytes: int) -> tup
         command,
         shell=True,
         cwd=cwd,
-        env={k: v for k, v in os.environ.items() if not k.startswith("ANTHROPIC_")},
+        env=keyless_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         bufsize=0,
         start_new_session=True,
     )
-    windows = sys.platform == "win32"
-    end_job = _windows.adopt(process.pid) if windows else None
+    on_windows = sys.platform == "win32"
+    end_job = windows.adopt(process.pid) if on_windows else None
     kept = bytearray()
     reader = Thread(target=_drain, args=(process.stdout, kept, keep_bytes), daemon=True)
     try:
@@ -39,7 +40,7 @@ def run_command(command: str, cwd: Path, seconds: float, keep_bytes: int) -> tup
             end_job()
         _kill_group(process)
     reader.join(1)  # A daemon that left the group may hold the pipe open for ever.
-    return code, _windows.decode(bytes(kept)) if windows else kept.decode(errors="replace")
+    return code, windows.decode(bytes(kept)) if on_windows else kept.decode(errors="replace")
 
 
 def _drain(pipe: IO[bytes], kept: bytearray, limit: int) -> None:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, validate_call
 
-from promptsteps.tools._showing import shown
-from promptsteps.tools.builtin import clip
+from promptsteps.tools.results import clip, shown
 
 if TYPE_CHECKING:
     from anthropic.types import ToolParam, ToolResultBlockParam, ToolUseBlock

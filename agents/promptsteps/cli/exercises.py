@@ -1,0 +1,94 @@
+"""The commands `practice`, `check`, `hint` and `solution`."""
+
+import sys
+import time
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from promptsteps.course import exercises, grading
+from promptsteps.course import practice as folders
+from promptsteps.terminal.output import escape
+
+WATCH_SECONDS = 0.3
+SCRIPTED = "The model's replies in a check are scripted. Run the file itself to ask a real model."
+
+
+def practice(args: Namespace) -> None:
+    if args.reset:
+        name, kept = folders.reset(args.folder, args.reset)
+        _print(f"{name} is as it was given." + (f" Yours is now {kept.name}." if kept else ""))
+    elif added := folders.make(args.folder):
+        what = "1 file" if len(added) == 1 else f"{len(added)} files"
+        _print(f"Added {what} to {args.folder}. Go there, and run `promptsteps check`.")
+    else:
+        _print(f"{args.folder} lacks nothing, and nothing was changed.")
+
+
+def hint(args: Namespace) -> None:
+    _print(exercises.hint(exercises.find(args.name)))
+
+
+def solution(args: Namespace) -> None:
+    print(exercises.solved(exercises.find(args.name)), end="")
+
+
+def check(args: Namespace) -> None:
+    names = exercises.NAMES if args.name is None else [exercises.find(args.name)]
+    folder = folders.find() / "exercises"
+    files = {name: folder / f"{name}.py" for name in names}
+    faults: dict[str, str] = {}
+    checked: dict[str, bytes | None] = {}
+    while True:
+        saved = {name: _content(file) for name, file in files.items()}
+        if changed := [
+            name for name in names if name not in checked or checked[name] != saved[name]
+        ]:
+            with ThreadPoolExecutor(2) as pool:
+                found = pool.map(_fault, changed, [files[name] for name in changed])
+                faults |= zip(changed, found, strict=True)
+            checked = saved
+            _report(faults)
+            if not (args.watch and any(faults.values())):
+                sys.exit(int(any(faults.values())))
+            _print("Waiting for you to save. Ctrl-C leaves.\n")
+        time.sleep(WATCH_SECONDS)
+
+
+def _content(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes()
+    except OSError:  # Some editors save by deleting first.
+        return None
+
+
+def _fault(name: str, file: Path) -> str:
+    if not file.exists():
+        return "The file is missing. `promptsteps practice .` brings it back."
+    return grading.fault(name, file)
+
+
+def _report(faults: dict[str, str]) -> None:
+    failing = [name for name, fault in faults.items() if fault]
+    if len(faults) > 1:
+        for name, fault in faults.items():
+            _print(f"  {'to do' if fault else 'done '}  {name}")
+        _print(f"{len(faults) - len(failing)} of {len(faults)} exercises pass.\n")
+        if failing and failing[0] >= "s04":
+            _print("You have finished the core, s01 to s03. The rest are optional.\n")
+    if failing:
+        name = failing[0]
+        _print(
+            f"exercises/{name}.py does not pass yet. The first thing to mend:\n\n{faults[name]}\n"
+        )
+        _print(f"The top of the file says what to do. For a hint: promptsteps hint {name}")
+    elif len(faults) == 1:
+        [name] = faults
+        _print(f"exercises/{name}.py passes. Compare with: promptsteps solution {name}")
+        if later := exercises.NAMES[exercises.NAMES.index(name) + 1 :]:
+            _print(f"Next: exercises/{later[0]}.py")
+    _print(SCRIPTED)
+
+
+def _print(text: str) -> None:
+    print(escape(text), flush=True)

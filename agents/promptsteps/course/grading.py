@@ -1,0 +1,98 @@
+"""Running one exercise's check in a process of its own. Only a check that ends well passes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from pathlib import Path
+from types import ModuleType
+
+from promptsteps.course import PACKAGE, exercises
+from promptsteps.course.checking import WrongAnswerError, raise_what_is_skipped, script
+from promptsteps.errors import InputError
+from promptsteps.files import read_text
+from promptsteps.keys import keyless_environment
+
+LIMIT_SECONDS = 5  # Room for a learner's own `import anthropic`.
+ENDLESS = f"It was still running after {LIMIT_SECONDS} s, so it was stopped. Is a loop endless?"
+
+
+def fault(name: str, file: Path) -> str:
+    """Say what is wrong with the learner's file. An empty string is a pass."""
+    # Withhold the key, so that a client that the learner makes can reach no real model.
+    env = keyless_environment()
+    env |= {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "PYTHON_DOTENV_DISABLED": "1"}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        verdict, workspace = Path(folder, "verdict"), Path(folder, "workspace")
+        workspace.mkdir()
+        try:
+            subprocess.run(
+                [sys.executable, "-m", __name__, name, file.absolute(), verdict],
+                cwd=workspace,
+                env=env | {"PYTHONPATH": str(PACKAGE.parent)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=3 * LIMIT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            return ENDLESS
+        return verdict.read_text("utf-8") if verdict.exists() else "It ended before its check did."
+
+
+class _Exercise(ModuleType):
+    """The learner's file as a module. A name that it lacks is a wrong answer, not our bug."""
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise WrongAnswerError(f"Expected the file to define `{name}`, and it doesn't.")
+
+
+def _check(name: str, file: Path) -> str:
+    script()
+    raise_what_is_skipped()
+    sys.modules[name] = exercise = _Exercise(name)
+    exercise.__file__ = str(file)
+    try:
+        exec(compile(read_text(file), file, "exec"), vars(exercise))
+        exercises.check_of(name)(exercise)
+    except WrongAnswerError as error:
+        return str(error)
+    except SyntaxError as error:
+        where = traceback.FrameSummary(str(file), error.lineno, "", line=error.text)
+        return f"{type(error).__name__}: {error.msg}{_place(file, [where])}"
+    except BaseException as error:  # `sys.exit(0)` too.
+        frames = traceback.extract_tb(error.__traceback__)
+        place = _place(file, frames)
+        if place and frames[-1].filename != str(file):
+            place += "\n  It failed inside something that this line calls. Check what you pass."
+        if isinstance(error, NotImplementedError):
+            return f"The gap is still to be filled.{place}"
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return f"{kind}{error}{place}"
+    return ""
+
+
+def _place(file: Path, frames: list[traceback.FrameSummary]) -> str:
+    own = [frame for frame in frames if frame.filename == str(file)]
+    return f"\n  exercises/{file.name}, line {own[-1].lineno}: {own[-1].line}" if own else ""
+
+
+def _main(name: str, file: Path, verdict: Path) -> None:
+    def end(words: str) -> None:
+        verdict.write_text(words, "utf-8", errors="backslashreplace")
+        os._exit(0)  # The learner's threads may still be running.
+
+    def interrupt() -> None:
+        frame = sys._current_frames()[threading.main_thread().ident or 0]
+        end(ENDLESS + _place(file, traceback.extract_stack(frame)))
+
+    threading.Timer(LIMIT_SECONDS, interrupt).start()
+    end(_check(name, file))
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

@@ -1,0 +1,72 @@
+"""A folder that belongs to the learner. Nothing in it is ever overwritten."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+from promptsteps import course
+from promptsteps.course import exercises
+from promptsteps.errors import InputError
+from promptsteps.model.settings import PRACTICE_MARK
+
+SHOP = ["*.md", "*.txt", "*.toml", "*.py", "skills/*/*"]
+
+
+def originals() -> dict[str, bytes]:
+    public, shop = exercises.PUBLIC, exercises.PUBLIC / "code"
+    paths = {p.relative_to(shop).as_posix(): p for pattern in SHOP for p in shop.glob(pattern)}
+    paths |= {f"agents/{script.name}": script for script in course.lessons()}
+    paths |= {f"examples/{path.name}": path for path in public.glob("examples/*.py")}
+    files = {name: path.read_bytes() for name, path in paths.items()}
+    files |= {f"exercises/{n}.py": exercises.given(n).encode() for n in exercises.NAMES}
+    return files | {
+        "agent.py": (public / "agent.py").read_bytes(),
+        PRACTICE_MARK: b"This file marks a practice folder.\n",
+    }
+
+
+def make(folder: Path) -> list[str]:
+    """Add each file that is missing, and return their names."""
+    added = []
+    for name, content in sorted(originals().items()):
+        if not os.path.lexists(folder / name):
+            _create(folder / name, content)
+            added.append(name)
+    return added
+
+
+def reset(folder: Path, typed: str) -> tuple[str, Path | None]:
+    """Bring one file back. Return its name, and where the learner's version now is."""
+    if not (folder / PRACTICE_MARK).exists():
+        raise InputError(f"{folder} is not a practice folder. Leave out --reset to make it one.")
+    files, wanted = originals(), Path(typed.replace("\\", "/")).name
+    names = [name for name in files if wanted in (Path(name).name, Path(name).stem)]
+    if len(names) != 1:
+        raise InputError(f"{typed} is not a file that the course gave you, so it has no original.")
+    path, kept = folder / names[0], None
+    if path.is_file() and path.read_bytes() == files[names[0]]:
+        return names[0], None
+    if os.path.lexists(path):
+        spare = (path.with_name(f"{path.name}.{n}.bak") for n in count(1))
+        kept = path.rename(next(each for each in spare if not os.path.lexists(each)))
+    _create(path, files[names[0]])
+    return names[0], kept
+
+
+def find() -> Path:
+    """Return the practice folder that this command was run in."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / PRACTICE_MARK).is_file():
+            return folder
+    raise InputError(
+        "This is not a practice folder. Go to yours, or run `promptsteps practice DIR`."
+    )
+
+
+def _create(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,73 @@
+"""Settings from the shell and from `.env`, without sending one's key to the other's server."""
+
+import io
+import logging
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from promptsteps.files import read_text
+
+log = logging.getLogger(__name__)
+
+KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+URL = "ANTHROPIC_BASE_URL"
+PAIR = (*KEYS, URL, "ANTHROPIC_CUSTOM_HEADERS")  # A header can hold a credential too.
+PRACTICE_MARK = ".promptsteps"
+OURS = ("ANTHROPIC_", "LOCAL_MODEL", "LOCAL_KEEP_ALIVE", "CONTEXT_WINDOW")
+
+
+def load_settings() -> None:
+    """Add the settings of `.env` to the environment."""
+    # Drop blank settings. The SDK takes `NAME=` for a value, and people mean it as none.
+    for name, value in list(os.environ.items()):
+        if name.startswith(OURS) and not value.strip():
+            del os.environ[name]
+    saved = _saved()
+    ours, theirs = _pair(saved), _pair(dict(os.environ))
+    if any(a and b and a != b for a, b in zip(ours, theirs, strict=True)):
+        # The two disagree. `.env` wins only if it alone holds both a key and a URL.
+        use_file = all(ours) and not all(theirs)
+        for name in PAIR:
+            (os.environ if use_file else saved).pop(name, None)
+        _say_once(".env" if use_file else "your shell", "your shell" if use_file else ".env")
+    for name, value in saved.items():
+        os.environ.setdefault(name, value)
+
+
+def origin(*names: str) -> str:
+    """Name the first of these settings that is set, and where it came from."""
+    for name in names:
+        if name in os.environ:
+            return f"{name} in {'.env' if _saved().get(name) == os.environ[name] else 'your shell'}"
+    return ""
+
+
+def dotenv_path() -> Path | None:
+    """Find the course's own `.env`. Another project's could send the key to another server."""
+    agents = Path(__file__).resolve().parents[2]
+    if agents.name == "agents":
+        return agents.parent / ".env"
+    # Installed from a wheel, there is no checkout. Go by where the script is, not where it is run.
+    folder = Path(sys.argv[0]).resolve().parent.parent
+    return folder / ".env" if (folder / PRACTICE_MARK).is_file() else None
+
+
+def _saved() -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    path = dotenv_path()
+    if not (path and os.getenv("PYTHON_DOTENV_DISABLED") != "1" and path.is_file()):
+        return {}
+    values = dotenv_values(stream=io.StringIO(read_text(path)))
+    return {name: value for name, value in values.items() if value and value.strip()}
+
+
+def _pair(settings: dict[str, str]) -> tuple[str | None, str | None]:
+    return settings.get(KEYS[0]) or settings.get(KEYS[1]), settings.get(URL)
+
+
+@cache
+def _say_once(winner: str, loser: str) -> None:
+    log.info("Using the key and the URL from %s. Those in %s are set aside.", winner, loser)

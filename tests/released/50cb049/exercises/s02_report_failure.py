@@ -1,0 +1,50 @@
+"""A tool that raises, an unknown tool or a wrong argument ends this agent. Mend `run_tool`:
+for any failure, return a tool_result with `is_error` true and the error's message as content.
+Check: promptsteps check s02_report_failure. Run: python exercises/s02_report_failure.py "QUESTION"
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from promptsteps import kit
+
+SYSTEM = "You are a coding assistant. Answer briefly."
+
+READ_FILE: kit.ToolParam = {
+    "name": "read_file",
+    "description": "Read a text file in the workspace.",
+    "input_schema": {"type": "object", "properties": {"path": {"type": "string"}}},
+}
+
+
+def run_tool(
+    call: kit.ToolUseBlock, tools: dict[str, Callable[..., str]]
+) -> kit.ToolResultBlockParam:
+    try:
+        text, failed = tools[call.name](**call.input), False
+    except Exception as error:  # The model reads what went wrong, and can try another way.
+        text, failed = f"{type(error).__name__}: {error}", True
+    return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
+
+
+def agent_loop(query: str, tools: dict[str, Callable[..., str]]) -> str:
+    client, model = kit.connect()
+    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    for _ in range(kit.MAX_STEPS):
+        response = client.messages.create(
+            model=model, max_tokens=4000, system=SYSTEM, tools=[READ_FILE], messages=messages
+        )
+        if response.stop_reason != "tool_use":
+            return kit.final_text(response)
+        calls = [block for block in response.content if block.type == "tool_use"]
+        messages.append({"role": "assistant", "content": kit.blocks(response)})
+        messages.append({"role": "user", "content": [run_tool(call, tools) for call in calls]})
+    raise kit.StepLimitError(kit.MAX_STEPS)
+
+
+if __name__ == "__main__":
+    args = kit.parse_args(__doc__)
+    tools = {"read_file": kit.Tools(args.workspace).read_file}
+    kit.run(args, partial(agent_loop, tools=tools), SYSTEM)

@@ -1,0 +1,63 @@
+"""An agent is a loop around one API call, and its system prompt is a string.
+
+python agents/s01_agent_loop.py "What does hours.txt say?"
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+
+SYSTEM = "You are a coding assistant. Answer briefly."
+
+READ_FILE: kit.ToolParam = {
+    "name": "read_file",
+    "description": "Read a text file in the workspace.",
+    "input_schema": {
+        "type": "object",
+        "properties": {"path": {"type": "string"}},
+        "required": ["path"],
+    },
+}
+
+
+def agent_loop(query: str, tools: kit.Tools) -> str:
+    client, model = kit.connect()
+    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    for _ in range(kit.MAX_STEPS):
+        response = client.messages.create(
+            model=model,
+            max_tokens=kit.MAX_TOKENS,
+            system=SYSTEM,
+            tools=[READ_FILE],
+            messages=messages,
+        )
+        if response.stop_reason != "tool_use":
+            return kit.final_text(response)
+        calls = [block for block in response.content if block.type == "tool_use"]
+        messages.append({"role": "assistant", "content": kit.blocks(response)})
+        messages.append({"role": "user", "content": [run_tool(call, tools) for call in calls]})
+    raise kit.StepLimitError(kit.MAX_STEPS)
+
+
+@kit.shown
+def run_tool(call: kit.ToolUseBlock, tools: kit.Tools) -> kit.ToolResultBlockParam:
+    try:
+        path = call.input.get("path")
+        if call.name != "read_file" or not isinstance(path, str):
+            raise ValueError("The only tool is read_file, and its path must be a string.")
+        text, failed = tools.read_file(path), False
+    except Exception as error:  # The model reads what went wrong, and can try another way.
+        text, failed = f"{type(error).__name__}: {error}", True
+    return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
+
+
+def main() -> None:
+    args = kit.parse_args(__doc__)
+    tools = kit.Tools(args.workspace)
+    kit.run(args, partial(agent_loop, tools=tools), SYSTEM)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""The system prompt is built for each question, from what is true here and now.
+
+python agents/s03_system_prompt.py "What is the release branch called?"
+"""
+
+from __future__ import annotations
+
+import inspect
+import platform
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, validate_call
+
+from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+
+IDENTITY = "You are a coding assistant. Answer briefly."
+
+
+class ContextBuilder:
+    def __init__(self, workspace: Path, registry: ToolRegistry) -> None:
+        self.workspace = workspace.resolve()
+        self.registry = registry
+
+    def build_system_prompt(self) -> str:
+        sections = [
+            IDENTITY,
+            self._runtime_context(),
+            self._load_workspace_memory(),
+            self._tool_hint(),
+        ]
+        return "\n\n---\n\n".join(section for section in sections if section)
+
+    def _runtime_context(self) -> str:
+        now = datetime.now().astimezone()
+        return (
+            "## Runtime Context\n\n"
+            f"Current time: {now:%A %Y-%m-%d %H:%M (UTC%z)}\n"
+            f"Operating system: {platform.system()} {platform.machine()}\n"
+            f"Workspace folder: {self.workspace}"
+        )
+
+    def _load_workspace_memory(self) -> str:
+        # Read afresh each time, so that an edit reaches the very next question.
+        names = ["AGENTS.md", "CLAUDE.md"]
+        for name in names:
+            if text := kit.read_if_present(self.workspace / name):
+                kit.report_loaded(name, names, self.workspace)
+                return f"## Workspace Memory\n\n{text}"
+        kit.report_loaded(None, names, self.workspace)
+        return ""
+
+    def _tool_hint(self) -> str:
+        names = ", ".join(self.registry.tools)
+        return f"Tools you can call: {names}." if names else ""
+
+
+class ToolRegistry:
+    def __init__(self) -> None:
+        self.tools: dict[str, Any] = {}
+
+    def register(self, tool: Callable[..., str]) -> None:
+        self.tools[tool.__name__] = tool
+
+    def schemas(self) -> list[kit.ToolParam]:
+        return [
+            {
+                "name": name,
+                "description": inspect.getdoc(tool) or name,
+                "input_schema": TypeAdapter(tool).json_schema(),
+            }
+            for name, tool in self.tools.items()
+        ]
+
+    @kit.shown
+    def run(self, call: kit.ToolUseBlock) -> kit.ToolResultBlockParam:
+        try:
+            if call.name not in self.tools:
+                raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
+            tool = validate_call(self.tools[call.name])  # Checks arguments against type hints.
+            text, failed = kit.clip(tool(**call.input)), False
+        except Exception as error:  # The model reads what went wrong, and can try another way.
+            text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
+        return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
+
+
+def agent_loop(query: str, registry: ToolRegistry, context: ContextBuilder) -> str:
+    # Built once, outside the loop: the API rejects a prompt that changes in mid-conversation.
+    system = context.build_system_prompt()
+    client, model = kit.connect()
+    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    for _ in range(kit.MAX_STEPS):
+        response = client.messages.create(
+            model=model,
+            max_tokens=kit.MAX_TOKENS,
+            system=system,
+            tools=registry.schemas(),
+            messages=messages,
+        )
+        if response.stop_reason != "tool_use":
+            return kit.final_text(response)
+        calls = [block for block in response.content if block.type == "tool_use"]
+        messages.append({"role": "assistant", "content": kit.blocks(response)})
+        messages.append({"role": "user", "content": [registry.run(call) for call in calls]})
+    raise kit.StepLimitError(kit.MAX_STEPS)
+
+
+def main() -> None:
+    args = kit.parse_args(__doc__, "--yes")
+    tools = kit.Tools(args.workspace)
+    registry = ToolRegistry()
+    registry.register(tools.read_file)
+    registry.register(kit.ask_first(tools.write_file, args.yes))
+    registry.register(kit.ask_first(tools.shell, args.yes))
+    context = ContextBuilder(args.workspace, registry)
+    answer = partial(agent_loop, registry=registry, context=context)
+    kit.run(args, answer, context.build_system_prompt)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""Each part of the prompt is a builder that decides for itself whether it applies.
+
+python agents/s04_builders.py "Why does the test fail?" --explain
+"""
+
+from __future__ import annotations
+
+import inspect
+import platform
+import re
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from pydantic import TypeAdapter, validate_call
+
+from promptsteps import kit  # Options, printing and file safety. The rest is on this page.
+
+IDENTITY = "You are a coding assistant. Answer briefly."
+
+
+def add_builders(context: kit.ContextBuilder) -> None:
+    @context.builder(priority=10)
+    def identity(request: kit.Request) -> str:
+        return IDENTITY
+
+    @context.builder(priority=20, source="this machine")
+    def runtime_context(request: kit.Request) -> str:
+        now = datetime.now().astimezone()
+        return (
+            "## Runtime Context\n\n"
+            f"Current time: {now:%A %Y-%m-%d %H:%M (UTC%z)}\n"
+            f"Operating system: {platform.system()} {platform.machine()}\n"
+            f"Workspace folder: {context.workspace}"
+        )
+
+    @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
+    def workspace_memory(request: kit.Request) -> str:
+        # Read afresh each time, so that an edit reaches the very next question.
+        names = ["AGENTS.md", "CLAUDE.md"]
+        for name in names:
+            if text := kit.read_if_present(context.workspace / name):
+                kit.report_loaded(name, names, context.workspace)
+                return f"## Workspace Memory\n\n{text}"
+        kit.report_loaded(None, names, context.workspace)
+        return ""
+
+    @context.builder(priority=40, source="the registry")
+    def tool_hint(request: kit.Request) -> str:
+        names = ", ".join(request.tools)
+        return f"Tools you can call: {names}." if names else ""
+
+    @context.builder(priority=50)
+    def intent(request: kit.Request) -> None:
+        broken = re.search(r"\b(bug|error|fail|crash)|报错|失败", request.question, re.IGNORECASE)
+        request.state["intent"] = "debug" if broken else "other"
+
+    @context.builder(priority=60, match=lambda request: request.state["intent"] == "debug")
+    def debug_hint(request: kit.Request) -> str:
+        return "Something is broken. Name the likely cause before you suggest a fix."
+
+    @context.builder(priority=70, source="EXPERIENCE.md")
+    def experience(request: kit.Request) -> str:
+        bullets = "\n".join(kit.recall(context.workspace, request.question))
+        return f"## Past Experience\n\n{bullets}" if bullets else ""
+
+
+class ToolRegistry:
+    def __init__(self) -> None:
+        self.tools: dict[str, Any] = {}
+
+    def register(self, tool: Callable[..., str]) -> None:
+        self.tools[tool.__name__] = tool
+
+    def schemas(self) -> list[kit.ToolParam]:
+        return [
+            {
+                "name": name,
+                "description": inspect.getdoc(tool) or name,
+                "input_schema": TypeAdapter(tool).json_schema(),
+            }
+            for name, tool in self.tools.items()
+        ]
+
+    @kit.shown
+    def run(self, call: kit.ToolUseBlock) -> kit.ToolResultBlockParam:
+        try:
+            if call.name not in self.tools:
+                raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
+            tool = validate_call(self.tools[call.name])  # Checks arguments against type hints.
+            text, failed = kit.clip(tool(**call.input)), False
+        except Exception as error:  # The model reads what went wrong, and can try another way.
+            text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
+        return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
+
+
+def agent_loop(query: str, registry: ToolRegistry, context: kit.ContextBuilder) -> str:
+    messages: list[kit.MessageParam] = [{"role": "user", "content": query}]
+    # Built once, outside the loop: the API rejects a prompt that changes in mid-conversation.
+    prompt = context.build(kit.Request(query, messages))
+    messages = [*prompt.before, *messages, *prompt.after]
+    client, model = kit.connect()
+    for _ in range(kit.MAX_STEPS):
+        response = client.messages.create(
+            model=model,
+            max_tokens=kit.MAX_TOKENS,
+            system=prompt.system,
+            tools=registry.schemas(),
+            messages=messages,
+        )
+        if response.stop_reason != "tool_use":
+            return kit.final_text(response)
+        calls = [block for block in response.content if block.type == "tool_use"]
+        messages.append({"role": "assistant", "content": kit.blocks(response)})
+        messages.append({"role": "user", "content": [registry.run(call) for call in calls]})
+    raise kit.StepLimitError(kit.MAX_STEPS)
+
+
+def main() -> None:
+    args = kit.parse_args(__doc__, "--yes", "--explain")
+    tools = kit.Tools(args.workspace)
+    registry = ToolRegistry()
+    registry.register(tools.read_file)
+    registry.register(kit.ask_first(tools.write_file, args.yes))
+    registry.register(kit.ask_first(tools.shell, args.yes))
+    context = kit.ContextBuilder(args.workspace, registry)
+    add_builders(context)
+    request = kit.Request(args.question or "")
+    if args.explain:
+        kit.explain(context.build, request, args.exact)
+
+    def system_prompt() -> str:
+        return context.build(request).system
+
+    answer = partial(agent_loop, registry=registry, context=context)
+    kit.run(args, answer, system_prompt)
+
+
+if __name__ == "__main__":
+    main()
