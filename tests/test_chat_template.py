@@ -78,7 +78,7 @@ def test_a_file_tool_needs_a_file_that_was_named():
 def test_the_bar_is_lower_only_while_a_named_file_is_unused():
     likely = {" answer": 0.6, " read": 0.3, " write": 0.05}
     assert chosen([READ, WRITE], "What is in a.txt?", likely) == "read_file"
-    read = Call("read_file", {"path": "a.txt"}, "returned:\nHi")
+    read = Call("read_file", {"path": "a.txt"}, "Hi")
     assert not chosen([READ, WRITE], "What is in a.txt?", {" write": 0.5}, read)
     assert not chosen([BREW], "Tea?", {" brew": 0.5})
     assert chosen([BREW], "Tea?", {" brew": 0.7}) == "brew"
@@ -100,7 +100,7 @@ def test_two_calls_and_then_an_answer_that_knows_of_both(ask, llama, workspace):
 
 
 def test_a_repeated_call_becomes_the_answer():
-    assert not chosen([BREW], "Tea?", {" brew": 1}, Call("brew", {}, "returned:\nDone."))
+    assert not chosen([BREW], "Tea?", {" brew": 1}, Call("brew", {}, "Done."))
 
 
 def test_verbose_shows_each_pass_once_and_the_cap(ask, llama, workspace):
