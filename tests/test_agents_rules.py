@@ -20,7 +20,7 @@ def fates(workspace, monkeypatch):
         write(workspace, files)
         (workspace / start).mkdir(exist_ok=True)
         found = sorted(workspace.rglob("*.md"))
-        rows = agent.fates(workspace / start, found)
+        rows = agent.fates(workspace / start, found, Path.home())
         paths = [row.path for row in rows]
         assert len(set(paths)) == len(paths)
         assert set(found) <= set(paths)
@@ -68,7 +68,7 @@ def test_codex_lets_a_blank_override_hide_agents_md(fates):
 def test_codex_says_what_its_cap_loses(fates):
     kept = "# Style\n".ljust(32 * 1024 - 31, "x") + "\n# Deploying\n```\n# no title\n```"
     rows = fates(codex, {"AGENTS.md": kept + "界\n" * 3, "api/AGENTS.md": "Rule."}, "api")
-    assert rows["AGENTS.md"][1:] == (
+    assert rows["AGENTS.md"][1:4] == (
         "cut",
         'Codex stops at 32 KiB: the last 3 lines, from "Deploying", are lost',
         kept,
@@ -78,7 +78,7 @@ def test_codex_says_what_its_cap_loses(fates):
 
 def test_claude_falls_back_on_agents_md(fates):
     rows = fates(claude, {"AGENTS.md": "A", "api/AGENTS.md": "B", ".claude/rules/a.md": "C"})
-    assert sent(rows) == ["AGENTS.md", ".claude/rules/a.md"]
+    assert sent(rows) == [".claude/rules/a.md", "AGENTS.md"]
     assert rows["api/AGENTS.md"].fate == "on demand"
 
 
@@ -92,7 +92,7 @@ def test_claudes_fix_for_a_skipped_agents_md_works(fates, own, fix):
 
 def test_claude_waits_with_a_rule_that_has_paths(fates):
     rule = '---\npaths:\n  - "api/**"\n  - "*.sql"\n---\nRule.'
-    assert fates(claude, {".claude/rules/db/a.md": rule})[".claude/rules/db/a.md"][1:] == (
+    assert fates(claude, {".claude/rules/db/a.md": rule})[".claude/rules/db/a.md"][1:4] == (
         "on demand",
         "when a file that matches api/**, *.sql is read",
         "Rule.",
@@ -138,7 +138,7 @@ def test_geminis_fix_for_another_tools_file_works(fates):
 
 def test_a_pointer_for_another_agent_gets_no_advice(workspace):
     write(workspace, {"AGENTS.md": "A rule.", "CLAUDE.md": "@AGENTS.md\n"})
-    row = codex.fates(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"])[-1]
+    row = codex.fates(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"], None)[-1]
     assert row.reason.endswith("only points at others, so it loses no rule")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -16,13 +17,13 @@ every_agent = pytest.mark.parametrize("agent", ["promptsteps", "claude", "codex"
 def explain(workspace, monkeypatch, capsys):
     monkeypatch.delenv("CODEX_HOME", raising=False)
 
-    def explain(files, *arguments):
+    def explain(files, *arguments, code=0):
         write(workspace, {".git/HEAD": ""} | files)
         monkeypatch.setattr(sys, "argv", ["promptsteps", "explain", *arguments])
         with pytest.raises(SystemExit) as stop:
             main()
         out, err = capsys.readouterr()
-        assert (stop.value.code, err) == (0, "")
+        assert (stop.value.code, err) == (code, "")
         if "--json" not in arguments:
             return out
         assert json.loads(out)["root"] == str(workspace)
@@ -68,12 +69,11 @@ def test_the_default_is_what_s07_sends_in_its_order(explain, run):
     assert places == sorted(places)
 
 
-def test_headings_come_largest_first_and_then_the_differences(explain):
+def test_headings_come_largest_first(explain):
     text = "# Small\nhi\n## Large\n```\n# A comment\n```\n" + "word " * 50
     out = explain({"AGENTS.md": text, "CLAUDE.md": "hello"})
     assert out.index("estimates") < out.index("Large") < out.index("Small") < out.index("Assumed")
     assert "A comment" not in out
-    assert out.splitlines()[-2].split() == ["AGENTS.md", "ignored", "loaded", "ignored"]
 
 
 def test_names_and_headings_stay_text(explain):
@@ -98,3 +98,71 @@ def test_the_total_counts_only_what_is_sent(explain):
     files = {"AGENTS.md": "word " * 50, "other/AGENTS.md": "word " * 500}
     tokens = explain(files, "--json", "--as", "codex")["AGENTS.md"]["tokens"]
     assert f"About {tokens} tokens are sent" in explain({}, "--as", "codex")
+
+
+def test_the_comparison_comes_first_and_goes_by_text(explain, workspace):
+    (workspace / "CLAUDE.md").symlink_to("AGENTS.md")
+    table = explain({"AGENTS.md": "One.", "api/AGENTS.md": "Two."}).splitlines()[4:7]
+    assert [" ".join(line.split()) for line in table] == [
+        "AGENTS.md loaded loaded ignored",
+        "api/AGENTS.md ignored if started there ignored",
+        "",
+    ]
+    assert "add `@" not in explain({}, "--json", "--as", "gemini")["CLAUDE.md"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"AGENTS.md": "x" * 30_000, "api/AGENTS.md": "y\n" * 2000}, "api/AGENTS.md: Codex stops"),
+        ({"api/AGENTS.override.md": "", "api/AGENTS.md": "Rule."}, "api/AGENTS.md: AGENTS.over"),
+        ({"CLAUDE.md": "See @a.md.", "a.md": "Rule."}, "a.md.: imported by CLAUDE.md, line 1"),
+        ({"CLAUDE.md": "@a.mdc", "a.mdc": "Rule."}, "a.mdc: imported by CLAUDE.md"),
+        ({"api/GEMINI.md": "@gone.md"}, "api/gone.md: imported by api/GEMINI.md"),
+        ({"GEMINI.md": "Rule.".encode("utf-16")}, "GEMINI.md: it is sent garbled"),
+        ({".gemini/settings.json": '{"key": hunter2'}, ".gemini/settings.json: it can't be parsed"),
+    ],
+)
+def test_check_names_a_loss(explain, files, line):
+    [found] = explain(files, "--check", code=1).splitlines()
+    assert found.startswith(line) and "hunter2" not in found
+
+
+def test_check_passes_what_is_meant_and_reads_no_home(explain):
+    write(Path.home(), {".claude/CLAUDE.md": "@gone.md", ".codex/config.toml": "="})
+    files = {"AGENTS.md": "Import @/lib/x, ask @ana", "CLAUDE.md": "Own. @~/mine.md"}
+    files |= {".cursorrules": "Rule.", "api/AGENTS.override.md": "New.", "api/AGENTS.md": "Old."}
+    assert explain(files | {"../CLAUDE.md": "@gone.md"}, "--check").startswith("No rule is lost")
+    assert explain({"GEMINI.md": "@gone.md"}, "--check", "--as", "codex").startswith("No rule")
+    assert "gone.md" in explain({"CLAUDE.md": "@gone.md"}, "--check", "--as", "promptsteps", code=1)
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "text", "word"),
+    [
+        ("claude", ".claude/settings.json", '{"claudeMdExcludes": ["**/A*"]}', "claudeMdExcludes"),
+        ("gemini", ".gemini/settings.json", '{"context": {"fileName": "AGENTS.md"}}', "fileName"),
+        ("codex", ".codex/config.toml", "project_doc_max_bytes = 2", "project_doc_max_bytes"),
+    ],
+)
+def test_a_reason_names_its_setting(explain, agent, file, text, word):
+    write(Path.home(), {file: text})
+    assert word in explain({"AGENTS.md": "Rule."}, "--json", "--as", agent)["AGENTS.md"]["reason"]
+
+
+@pytest.mark.parametrize("agent", ["promptsteps", "codex", "gemini"])
+def test_a_file_above_a_stray_git_is_a_row(explain, agent):
+    row = explain({"../AGENTS.md": "Rule."}, "--json", "--as", agent)["../AGENTS.md"]
+    assert (row["fate"], row["reason"].endswith("which holds .git")) == ("ignored", True)
+
+
+def test_an_import_from_above_the_start_needs_approval(explain):
+    files = {"CLAUDE.md": "@AGENTS.md", "AGENTS.md": "Rule.", "api/a.py": ""}
+    row = explain(files, "api", "--json", "--as", "claude")["AGENTS.md"]
+    assert (row["fate"], "approval" in row["reason"]) == ("ignored", True)
+
+
+def test_nothing_is_totalled_when_a_file_stops_the_question(explain):
+    out = explain({"AGENTS.md": "# 一\u3000二", "CLAUDE.md": b"caf\xe9"})
+    assert "until you mend CLAUDE.md" in out and "tokens are sent" not in out
+    assert "一\u3000二" in out

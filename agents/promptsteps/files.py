@@ -94,6 +94,18 @@ def find_file(folder: Path, name: str) -> Path | None:
     return folder / (name if name in matches else min(matches)) if matches else None
 
 
+def files_below(top: Path) -> list[Path]:
+    """List the files in and below a folder. Linked folders are followed, each once."""
+    files, visited = [], set()
+    for folder, below, names in os.walk(top, followlinks=True):
+        if os.path.realpath(folder) in visited:
+            below.clear()
+        else:
+            visited.add(os.path.realpath(folder))
+            files += [Path(folder, name) for name in names]
+    return sorted(files)
+
+
 def follow(path: Path, root: Path, prefix: str = "") -> Path:
     """Follow files that hold only another's name, which is how git saves a link on Windows."""
     seen = []

@@ -3,30 +3,34 @@
 import json
 import logging
 import os
+import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
+from typing import NoReturn
 
 from rich.table import Column
 
-from promptsteps.explain import Fate, s07, short_name
-from promptsteps.explain.finding import find
-from promptsteps.explain.report import AGENTS, by_heading
+from promptsteps.explain import SENT, Fate, short_name
+from promptsteps.explain.finding import find, find_above
+from promptsteps.explain.report import AGENTS, OTHERS, by_heading, compare, losses
 from promptsteps.files import project_root
 from promptsteps.prompt.sections import estimate_tokens
 from promptsteps.terminal import output
 
-SENT = ("loaded", "cut")
-MAX_DIFFERENCES = 15
+MAX_COMPARED = 20
 
 
 def explain_folder(args: Namespace) -> None:
     output.log.setLevel(logging.WARNING)  # s07 would announce each file that it loads.
-    start, agent = args.folder, AGENTS[args.agent]
+    start, agent = args.folder, AGENTS[args.agent or "promptsteps"]
     root = project_root(start)
     found, faults = find(root, start)
-    rows: list[Fate] = agent.fates(start, found)
+    if args.check:
+        _check([agent] if args.agent else OTHERS, root, found)
+    rows: list[Fate] = agent.fates(start, found + find_above(root), Path.home())
     named = {row.path for row in rows}
     rows += [fault for fault in faults if fault.path not in named]
     if args.json:
@@ -39,16 +43,35 @@ def explain_folder(args: Namespace) -> None:
             }
             for row in rows
         ]
-        print(json.dumps({"root": str(root), "files": files}, indent=2))
+        print(json.dumps({"root": str(root), "files": files, "assumed": agent.ASSUMES}, indent=2))
         return
-    print(output.reveal(f"{agent.NAME}, started in {start}"))
     if start != root:
         print(output.reveal(f"Paths are relative to {root}"))
+    if not args.agent:
+        _compare(start, found, root)
+    print(output.reveal(f"{agent.NAME}, started in {start}"))
     _files(rows, root)
     _headings(rows, root)
     print("\n" + textwrap.fill(f"Assumed: {agent.ASSUMES}", 80, break_on_hyphens=False))
-    if agent is s07:
-        _differences(start, found, root)
+
+
+def _check(agents: list[ModuleType], root: Path, found: list[Path]) -> NoReturn:
+    lines = [
+        f"{short_name(row.path, root)}: {row.reason} ({agent.NAME}, started in "
+        f"{short_name(start, root)}/)"
+        for agent in agents
+        for start, row in losses(agent, root, found)
+    ]
+    for line in lines or ["No rule is lost by accident."]:
+        print(output.reveal(line))
+    sys.exit(1 if lines else 0)
+
+
+def _compare(start: Path, found: list[Path], root: Path) -> None:
+    if cells := [(short_name(path, root), *each) for path, each in compare(start, found).items()]:
+        print("Which agent gets the text of each file? For the reasons, add --as AGENT.")
+        _table(["File", *(agent.NAME for agent in OTHERS)], cells[:MAX_COMPARED])
+        print(f"and {len(cells) - MAX_COMPARED:,} more\n" if cells[MAX_COMPARED:] else "")
 
 
 def _files(rows: list[Fate], root: Path) -> None:
@@ -57,7 +80,9 @@ def _files(rows: list[Fate], root: Path) -> None:
         return
     cells = [(short_name(row.path, root), row.fate, _tokens(row.text), row.reason) for row in rows]
     _table(["File", "Fate", "~Tokens", "Why"], cells)
-    if total := sum(estimate_tokens(row.text) for row in rows if row.fate in SENT):
+    if stopping := [short_name(row.path, root) for row in rows if row.stops]:
+        print(f"\nNothing is sent until you mend {output.reveal(stopping[0])}.")
+    elif total := sum(estimate_tokens(row.text) for row in rows if row.fate in SENT):
         print(f"\nAbout {total:,} tokens are sent with every request. Tokens are estimates.")
     else:
         print("\nNone of these is sent at the start. Tokens are estimates.")
@@ -70,25 +95,6 @@ def _headings(rows: list[Fate], root: Path) -> None:
         (_tokens(text), title[:80], short_name(path, root)) for path, title, text in parts
     ]:
         _table(["~Tokens", "Heading", "File"], cells)
-
-
-def _differences(start: Path, found: list[Path], root: Path) -> None:
-    others = [agent for agent in AGENTS.values() if agent is not s07]
-    # Reversed, so that the first row wins if an agent has two for one file.
-    views = [{row.path: row.fate for row in agent.fates(start, found)[::-1]} for agent in others]
-    paths = {path for view in views for path in view if path.is_relative_to(root)}
-    fates = {path: [view.get(path, "ignored") for view in views] for path in sorted(paths)}
-    differing = [
-        (short_name(path, root), *each) for path, each in fates.items() if len(set(each)) > 1
-    ]
-    differing.sort(key=lambda row: not set(row[1:]) & set(SENT))
-    if differing:
-        print("\nThe agents differ on these. For the reasons, add --as claude, codex or gemini.")
-        _table(["File", *(agent.NAME for agent in others)], differing[:MAX_DIFFERENCES])
-        if rest := differing[MAX_DIFFERENCES:]:
-            print(f"and {len(rest):,} more")
-    elif found:
-        print("\nClaude Code, Codex and Gemini CLI treat these files alike.")
 
 
 def _table(titles: list[str], rows: Sequence[Sequence[str]]) -> None:

@@ -1,17 +1,22 @@
 """What other agents do with a repository's instruction files. One module holds one agent's rules.
 
-A module has `NAME`, `ASSUMES` (the version described, and what is assumed or unknown), and
-`fates(start, found)`. That returns a `Fate` for each file in `found`, and for any other that the
-agent reads, such as an import or a home file. Files that are sent come first, in the order sent.
+A module has `NAME`, `ASSUMES` (the version described, and what is assumed), and
+`fates(start, found, home)`. That returns a `Fate` for each file in `found`, and for any other that
+the agent reads, such as an import. Files that are sent come first, in the order sent. With no
+`home`, nothing outside the repository is read, so that `--check` says the same on every machine.
 """
 
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from promptsteps.files import holds_secrets
 
 MAX_BYTES = 4 * 1024 * 1024
+SENT = ("loaded", "cut")
+RANK = {"loaded": 0, "cut": 0, "on demand": 1, "ignored": 2}
 is_file = os.path.isfile  # Unlike Path.is_file, this doesn't raise in a locked folder.
 
 
@@ -20,6 +25,8 @@ class Fate(NamedTuple):
     fate: Literal["loaded", "cut", "on demand", "ignored"]
     reason: str
     text: str = ""  # What is sent. For a file that isn't, what it holds, if it can be read.
+    lost: bool = False  # Rules that were meant for this agent fail to reach it, by accident.
+    stops: bool = False  # The agent refuses to answer because of this file.
 
 
 def read(path: Path) -> tuple[str, str]:
@@ -57,22 +64,72 @@ def short_name(path: Path, root: Path) -> str:
     return path.as_posix()
 
 
-def ignored(path: Path, reason: str) -> Fate:
+def ignored(path: Path, reason: str, lost: bool = False) -> Fate:
     text, problem = read(path)
-    return Fate(path, "ignored", problem or reason, text)
+    return Fate(path, "ignored", problem or reason, text, lost)
+
+
+def as_sent(row: Fate, text: str) -> Fate:
+    """Give a row the text that is sent. No agent can decode UTF-16, which shows as NULs."""
+    if "\0" in text:
+        return row._replace(text=text, reason="it is sent garbled: save it as UTF-8", lost=True)
+    return row._replace(text=text)
+
+
+def broken_import(target: Path, name: str, reason: str) -> list[Fate]:
+    """Return a row for an `@name` that is no file, unless it is prose such as `@param`."""
+    bare = name.rstrip(".,;:!?)。，")
+    if not re.fullmatch(r"(\.\.?|~)/.+|[^*<{]+\.(md|mdc|mdx|rst|txt)", bare, re.IGNORECASE):
+        return []
+    fix = "fix the path" if bare == name else "put a space before the punctuation"
+    return [Fate(target, "ignored", f"{reason}, but there is no such file: {fix}", lost=True)]
+
+
+def is_pointer(text: str) -> bool:
+    return bool(text.split()) and all(word.startswith("@") for word in text.split())
 
 
 def wrong_name(path: Path, reason: str, fix: str) -> str:
-    """Give the reason why an agent skips a file of this name, with `fix` if rules are lost."""
-    if (words := read(path)[0].split()) and all(word.startswith("@") for word in words):
+    """Give the reason why an agent skips a file of this name, with `fix` if it holds any rule."""
+    if is_pointer(read(path)[0]) or (path.is_symlink() and real(path).name == "AGENTS.md"):
         return f"{reason}. This file only points at others, so it loses no rule"
     return f"{reason}: {fix}"
 
 
+def read_settings(path: Path, parse: Callable[[str], Any], stops: bool) -> tuple[Any, list[Fate]]:
+    """Return a settings file's contents, or a row. It quotes nothing: the file may hold keys."""
+    try:
+        return parse(read(path)[0]) if is_file(path) else {}, []
+    except (ValueError, RecursionError):
+        effect = "the agent refuses to start" if stops else "its settings don't apply"
+        reason = f"it can't be parsed, so {effect}"
+        return {}, [Fate(path, "ignored", reason, lost=True, stops=stops)]
+
+
+def setting(settings: Any, *keys: str) -> list[str] | None:
+    """Return the strings under these nested keys, or None if they are not set."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    if isinstance(settings, str):
+        return [settings]
+    return [each for each in settings if isinstance(each, str)] if type(settings) is list else None
+
+
+def from_root(start: Path, markers: list[str]) -> list[Path]:
+    """Return the folders from the nearest that holds a marker down to `start`, or `start` alone."""
+    upward = [start, *start.parents]
+    roots = (n for n, f in enumerate(upward) if any(os.path.lexists(f / m) for m in markers))
+    return upward[next(roots, 0) :: -1]
+
+
+def above_root(agent: str, root: Path, markers: list[str]) -> str:
+    cause = next((f"holds {m}" for m in markers if os.path.lexists(root / m)), "is where it starts")
+    return f"{agent} looks no higher than {root}, which {cause}"
+
+
 def sent_first(rows: list[Fate]) -> list[Fate]:
     """Keep the best fate of each file, with those that are sent first and in order."""
-    rank = {"loaded": 0, "cut": 0, "on demand": 1, "ignored": 2}
     best: dict[Path, Fate] = {}
-    for row in sorted(rows, key=lambda row: rank[row.fate]):
+    for row in sorted(rows, key=lambda row: RANK[row.fate]):
         best.setdefault(row.path, row)
     return list(best.values())

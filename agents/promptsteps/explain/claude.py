@@ -1,30 +1,35 @@
-"""Claude Code's rules, after code.claude.com/docs/en/memory and, for AGENTS.md,
-anthropics/claude-code `mods/agents-md/README.md`.
-"""
+"""Claude Code's rules, after code.claude.com/docs/en/memory and the real program's requests."""
 
+import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from markdown_it import MarkdownIt
 
 from promptsteps.explain import (
     Fate,
+    as_sent,
+    broken_import,
     ignored,
     is_file,
     owner,
     read,
+    read_settings,
     real,
     sent_first,
+    setting,
     short_name,
 )
-from promptsteps.files import project_root
-from promptsteps.prompt.imports import MEANT_AS_PATH, mentions
+from promptsteps.files import files_below, project_root
 
 NAME = "Claude Code"
 ASSUMES = (
-    "Claude Code 2.1.277 as documented, with default settings and outside imports approved. "
-    "Auto memory is left out. The order of CLAUDE.md, .claude/CLAUDE.md and rules is unknown."
+    "Claude Code 2.1.328, with no outside imports approved. Auto memory and managed settings are "
+    "left out. A folder's rules are sent in the order that the disk lists them."
 )
 
 _MANAGED = {
@@ -33,133 +38,200 @@ _MANAGED = {
 }.get(sys.platform, "/etc/claude-code")
 _OWN = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]
 _FALLBACK = ["AGENTS.md", ".claude/AGENTS.md"]
-_CAP = 4 * 1024 * 1024
+_MODE = "pluginConfigs", "agents-md@builtin", "options", "instructionFiles"
 _HOPS = 4
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(.*?)^---[ \t\r]*$\n?", re.M | re.S)
+# The endings that it was seen to import. It refuses .mdc, .mdx and .markdown, among others.
+_IMPORTED = re.compile(
+    r"|\.(md|te?xt|rst|adoc|org|tex|json|ya?ml|toml|xml|csv|html|css|m?js|[jt]sx|ts|pyi?|rb|go|rs"
+    r"|java|kt|[chr]|cpp|cs|swift|(ba)?sh|ps1|bat|ini|cfg|conf|sql|graphql|proto|vue|svelte|php|lua"
+    r"|ex|lock|log|diff|dart|scala|gradle|properties|make)"
+)
+_IMPORT = re.compile(r"(?<!\S)@((?:[A-Za-z0-9._/-]|~/)(?:[^\s\\#]|\\ )*)")
+_FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n(.*?)^---[ \t\r]*$\n?", re.M | re.S)
 _PATHS = re.compile(r"^paths:(.*(?:\n[ \t-].*)*)", re.M)
 _FENCE_OR_COMMENT = re.compile(r"(^ *(```|~~~).*?^ *\2)|^ {0,3}<!--.*?-->[ \t\r]*\n?", re.M | re.S)
 
 
-def fates(start: Path, found: Sequence[Path]) -> list[Fate]:
-    root, home = project_root(start), Path.home() / ".claude"
-    above = [*reversed(start.parents), start]
-    own = [path for folder in above for path in _own(folder) if path.parent != home]
+def fates(start: Path, found: list[Path], home: Path | None) -> list[Fate]:
+    root = project_root(start)
+    loader, mode, rows = _Loader(start, root, home), "claude-md-or-agents-md", []
+    user = [home / ".claude/settings.json"] if home else []
+    local = [folder / ".claude/settings.local.json" for folder in (root, start)]
+    for path in [*user, start / ".claude/settings.json", *local]:
+        settings, faults = read_settings(path, _parse, stops=False)
+        rows += faults
+        loader.excludes |= dict.fromkeys(setting(settings, "claudeMdExcludes") or [], path)
+        if path in user:  # A repository's own settings can't choose the mode.
+            mode = (setting(settings, *_MODE) or [mode])[0]
 
-    entries = [
-        Fate(Path(_MANAGED, "CLAUDE.md"), "loaded", "your organization's file"),
-        *(
-            Fate(path, "loaded", "your own file, for every project")
-            for path in [home / "CLAUDE.md", *_rules(home)]
-        ),
-    ]
-    for folder in above:
-        where = "the starting folder" if folder == start else "a folder above the start"
-        entries += [Fate(path, "loaded", f"in {where}") for path in _files(folder, not own)]
-    for folder in sorted({owner(path) for path in found}):
-        if start in folder.parents:
-            reason = f"when a file under {short_name(folder, root)}/ is read"
-            paths = _files(folder, not own and not _own(folder))
-            entries += [Fate(path, "on demand", reason) for path in paths]
+    if home:
+        rows += loader.load(Fate(Path(_MANAGED, "CLAUDE.md"), "loaded", "your organization's file"))
+    if mode == "managed-only":
+        return sent_first(rows + [ignored(p, f"instructionFiles is {mode}") for p in found])
+    for path in [home / ".claude/CLAUDE.md", *_rules(home)] if home else []:
+        rows += loader.load(Fate(path, "loaded", "your own file, for every project"), trusted=True)
 
-    # A rule with `paths:` waits its turn, or it would claim an import that another file loads.
-    entries = [_scoped(entry) for entry in entries if is_file(entry.path)]
-    entries.sort(key=lambda entry: entry.fate != "loaded")
-    seen: dict[Path, Path] = {}
-    rows = [row for entry in entries for row in _load(entry, root, seen)]
-    return sent_first(rows + [ignored(p, _why_not(p, start, root, own, seen)) for p in found])
+    above = [f for f in [*reversed(start.parents), start] if home or f.is_relative_to(root)]
+    below = sorted({owner(path) for path in found if start in owner(path).parents})
+    by_folder = {folder: loader.load_folder(folder, _files(folder)) for folder in above + below}
+    own = [row for each in by_folder.values() for row in each if _is_own(row)]
+    texts = {
+        row.text.strip() for each in by_folder.values() for row in each if row.fate == "loaded"
+    }
+    for folder, each in by_folder.items():
+        rivals = [row.path for row in own if owner(row.path) in (*above, folder)]
+        for path in (folder / name for name in _FALLBACK if os.path.lexists(folder / name)):
+            if real(path) in loader.seen:
+                continue
+            if mode == "claude-md":
+                each.append(ignored(path, f"instructionFiles is {mode}"))
+            elif rivals and mode != "claude-md-and-agents-md":
+                each.append(ignored(path, _skipped_for(rivals[-1], path, root)))
+            elif (text := read(path)[0].strip()) and text in texts:
+                each.append(ignored(path, "another file that is loaded has the same text"))
+            else:
+                each += loader.load_folder(folder, [path])
+        rows += each
+    return sent_first(rows + [ignored(path, _why_not(path, loader)) for path in found])
 
 
-def _own(folder: Path) -> list[Path]:
-    return [folder / name for name in _OWN if is_file(folder / name)]
+@dataclass
+class _Loader:
+    """Loads files and their imports, each once."""
+
+    start: Path
+    root: Path
+    home: Path | None
+    excludes: dict[str, Path] = field(default_factory=dict)  # A glob, and the file that sets it.
+    seen: dict[Path, Path] = field(default_factory=dict)  # A real path, and the name it came by.
+
+    def load_folder(self, folder: Path, paths: list[Path]) -> list[Fate]:
+        where = "the starting folder" if folder == self.start else "a folder above the start"
+        entry = Fate(folder, "loaded", f"in {where}")
+        if self.start in folder.parents:
+            when = f"when a file under {short_name(folder, self.root)}/ is read"
+            entry = Fate(folder, "on demand", when)
+        return [row for path in paths for row in self.load(entry._replace(path=path))]
+
+    def load(
+        self, entry: Fate, trusted: bool = False, hops: int = 0, in_rule: bool = False
+    ) -> Iterator[Fate]:
+        """Yield a file and then its imports. The user's own are `trusted` to lead anywhere."""
+        path, in_rule = entry.path, in_rule or (_is_rule(entry.path) and not hops)
+        if real(path) in self.seen or not os.path.lexists(path):
+            return
+        for glob, source in self.excludes.items():
+            if re.fullmatch(_regex(glob), path.as_posix()):
+                yield ignored(path, f"claudeMdExcludes in {short_name(source, self.root)} has it")
+                return
+        reached = hops or (in_rule and real(path) != path)  # By an import, or by a linked rule.
+        if reached and not trusted and not real(path).is_relative_to(self.start):
+            why = "is outside the starting folder, so it needs your approval, which -p can't ask"
+            yield ignored(path, f"{entry.reason}, but it {why}")
+            return
+        whole, problem = read(path)
+        text = _FENCE_OR_COMMENT.sub(lambda match: match[1] or "", _FRONT_MATTER.sub("", whole))
+        if not text.strip():
+            blank = "it holds only comments or front matter" if whole.strip() else "it is blank"
+            yield Fate(path, "ignored", problem or blank, lost=bool(problem))
+            return
+        self.seen[real(path)] = path
+        if in_rule and (globs := _scope(whole)):
+            yield Fate(path, "on demand", f"when a file that matches {globs} is read", text)
+        else:
+            yield as_sent(entry, text)
+
+        for name, line in _imports(whole).items():
+            if name.startswith("~/") and not self.home:
+                continue
+            named = self.home / name[2:] if self.home and name[:2] == "~/" else Path(name)
+            target = Path(os.path.normpath(real(path).parent / named))
+            reason = f"imported by {short_name(path, self.root)}, line {line}"
+            if not (self.home or target.is_relative_to(self.root)):
+                continue
+            if not is_file(target):
+                yield from broken_import(target, name, reason)
+            elif not _IMPORTED.fullmatch(target.suffix.lower()):
+                yield ignored(target, f"{reason}, but it imports no {target.suffix} file", True)
+            elif hops < _HOPS:
+                yield from self.load(Fate(target, entry.fate, reason), trusted, hops + 1, in_rule)
+            elif real(target) not in self.seen:
+                yield ignored(target, f"{reason}, past {_HOPS} hops: import it sooner", True)
 
 
-def _files(folder: Path, fall_back: bool) -> list[Path]:
+def _imports(text: str) -> dict[str, int]:
+    """Map each `@path` to its line. It must follow a space or markup, and runs to the next."""
+    found: dict[str, int] = {}
+    for pattern in (_FRONT_MATTER, _FENCE_OR_COMMENT):  # Blank these, and keep the line numbers.
+        text = pattern.sub(lambda match: "\n" * match[0].count("\n"), text)
+    lists = 0
+    for block in MarkdownIt().parse(text.replace("\\@", "\\_")) if "@" in text else []:
+        lists += block.nesting * (block.tag == "li")
+        spans = (span for span in block.children or [] if span.type in ("text", "softbreak"))
+        prose = "".join(f" {span.content}" if span.type == "text" else "\n" for span in spans)
+        # In a list item it searches the raw text too, code spans included.
+        for source in [block.content, prose] if lists and block.children else [prose]:
+            for number, line in enumerate(source.split("\n"), (block.map or [0])[0] + 1):
+                for name in _IMPORT.findall(line):
+                    found.setdefault(name.replace("\\ ", " "), number)
+    return found
+
+
+def _parse(text: str) -> object:
+    return json.loads(text.removeprefix("\ufeff").strip() or "{}")
+
+
+def _regex(glob: str) -> str:
+    """Translate a glob. In fnmatch's, `*` would cross folders and `{a,b}` would mean nothing."""
+
+    def piece(found: re.Match[str]) -> str:
+        if found[1]:
+            return f"(?:{'|'.join(map(_regex, found[1].split(',')))})"
+        wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+        return wild.get(found[0]) or re.escape(found[0])
+
+    return re.sub(r"\{([^{}]+)\}|\*\*/?|.", piece, glob)
+
+
+def _scope(text: str) -> str:
+    """Return the globs of a rule's `paths:`, or "" if the rule is for every file."""
+    paths = (front := _FRONT_MATTER.match(text)) and _PATHS.search(front[1])
+    lines = paths[1].splitlines() if paths else []
+    globs = ", ".join(filter(None, (re.sub(r"^- +|^\[|\]$|[\"']", "", x.strip()) for x in lines)))
+    return "" if set(re.split(r"\s*,\s*", globs)) <= {"**", "**/**"} else globs
+
+
+def _files(folder: Path) -> list[Path]:
     *shared, local = (folder / name for name in _OWN)
-    fallback = [folder / name for name in _FALLBACK if fall_back]
-    return [*shared, *fallback, *_rules(folder / ".claude"), local]
+    return [*shared, *_rules(folder), local]
 
 
-def _rules(settings: Path) -> list[Path]:
-    rules, visited = [], set()
-    for folder, below, names in os.walk(settings / "rules", followlinks=True):
-        if real(Path(folder)) in visited:  # A loop of links.
-            below.clear()
-            continue
-        visited.add(real(Path(folder)))
-        rules += [Path(folder, name) for name in names if name.endswith(".md")]
-    return sorted(rules)
+def _rules(folder: Path) -> list[Path]:
+    return [path for path in files_below(folder / ".claude/rules") if path.suffix == ".md"]
 
 
 def _is_rule(path: Path) -> bool:
     return "/.claude/rules/" in path.as_posix()
 
 
-def _scoped(entry: Fate) -> Fate:
-    front = _is_rule(entry.path) and _FRONT_MATTER.match(read(entry.path)[0])
-    if not (front and (paths := _PATHS.search(front[1]))):
-        return entry
-    globs = [re.sub(r"^- +|^\[|\]$|[\"']", "", line.strip()) for line in paths[1].splitlines()]
-    if not any(globs):
-        return entry
-    reason = f"when a file that matches {', '.join(filter(None, globs))} is read"
-    return Fate(entry.path, "on demand", reason)
+def _is_own(row: Fate) -> bool:
+    """Say whether a row is a CLAUDE.md with some text, which switches AGENTS.md off."""
+    return row.fate != "ignored" and row.path in (owner(row.path) / name for name in _OWN)
 
 
-def _load(entry: Fate, root: Path, seen: dict[Path, Path], hops: int = 0) -> Iterator[Fate]:
-    """Yield a file and then its imports, which share its fate."""
-    path = entry.path
-    if real(path) in seen:
-        return
-    if path.stat().st_size > _CAP:
-        yield Fate(path, "ignored", "Claude Code skips a file over 4 MiB: split it")
-        return
-    whole, problem = read(path)
-    text = _FRONT_MATTER.sub("", whole) if _is_rule(path) else whole
-    text = _FENCE_OR_COMMENT.sub(lambda match: match[1] or "", text)
-    if not text.strip():
-        blank = "it holds only comments or front matter" if whole.strip() else "it is blank"
-        yield Fate(path, "ignored", problem or blank)
-        return
-    seen[real(path)] = path
-    yield entry._replace(text=text)
-
-    for name in mentions(text):
-        named = Path.home() / name[2:] if name.startswith("~/") else path.parent / name
-        target = Path(os.path.normpath(named))
-        reason = f"imported by {short_name(path, root)}, line {_line(name, whole)}"
-        if not is_file(target):
-            if MEANT_AS_PATH.fullmatch(name):
-                yield Fate(target, "ignored", f"{reason}, but there is no such file: fix the path")
-        elif hops == _HOPS:
-            yield ignored(target, f"{reason}, past the limit of {_HOPS} hops: import it sooner")
-        else:
-            yield from _load(Fate(target, entry.fate, reason), root, seen, hops + 1)
+def _skipped_for(rival: Path, path: Path, root: Path) -> str:
+    fix = "put `@AGENTS.md` in a CLAUDE.md beside this file"
+    if owner(rival) == owner(path):
+        fix = f"add `@{Path(os.path.relpath(path, rival.parent)).as_posix()}` to it"
+    return f"Claude Code skips AGENTS.md when there is a {short_name(rival, root)}: {fix}"
 
 
-def _line(name: str, text: str) -> int:
-    """Find the line that imports `name`, which may not be the first to show it."""
-    lines = text.split("\n")
-    numbers = [n for n, line in enumerate(lines, 1) if "@" in line and name in mentions(line)]
-    return next((n for n in numbers if name in mentions("\n".join(lines[:n]))), 1)
-
-
-def _why_not(path: Path, start: Path, root: Path, own: list[Path], seen: dict[Path, Path]) -> str:
-    folder = owner(path)
-    if twin := seen.get(real(path)):
-        return f"the same file as {short_name(twin, root)}, which is read"
+def _why_not(path: Path, loader: _Loader) -> str:
+    if twin := loader.seen.get(real(path)):
+        return f"the same file as {short_name(twin, loader.root)}, which is read"
     if _is_rule(path) and path.suffix != ".md":
         return "Claude Code reads only rules that end in .md: rename it"
     if path.name not in _OWN + _FALLBACK and not _is_rule(path):
-        return "Claude Code doesn't look for this file: import it from a CLAUDE.md"
-    if folder not in start.parents and not folder.is_relative_to(start):
-        return (
-            f"neither above nor below the start: start Claude Code in {short_name(folder, root)}/"
-        )
-    if path.name == "AGENTS.md" and (rivals := _own(folder) or own):
-        if beside := _own(folder):
-            name = Path(os.path.relpath(path, beside[0].parent)).as_posix()
-            fix = f"add `@{name}` to it"
-        else:
-            fix = "put `@AGENTS.md` in a CLAUDE.md beside this file"
-        return f"Claude Code skips AGENTS.md when there is a {short_name(rivals[0], root)}: {fix}"
-    return "Claude Code doesn't look for it here: move it up a folder"
+        return "Claude Code doesn't look for this file: put its rules in a CLAUDE.md"
+    folder = short_name(owner(path), loader.root)
+    return f"neither above nor below the start: start Claude Code in {folder}/"

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from promptsteps.explain import Fate
+from promptsteps.explain import Fate, is_file
 
 NAME = re.compile(
     r"(agents?|agents\.override|claude|claude\.local|gemini|copilot-instructions)\.md(\.txt)?"
@@ -61,6 +61,12 @@ def find(root: Path, start: Path) -> tuple[list[Path], list[Fate]]:
             ):
                 found.append(Path(entry))
     return sorted(found), sorted(faults)
+
+
+def find_above(root: Path) -> list[Path]:
+    """Return the files above a repository's root, which most agents never reach."""
+    names = "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md"
+    return list(filter(is_file, (folder / name for folder in root.parents for name in names)))
 
 
 def _rule_endings(folder: str) -> tuple[str, ...]:

@@ -1,97 +1,112 @@
-"""Gemini CLI's rules, after google-gemini/gemini-cli `packages/core/src/utils/`:
-`memoryDiscovery.ts` and `memoryImportProcessor.ts`.
-"""
+"""Gemini CLI's rules, after its `memoryDiscovery.ts` and the real program."""
 
+import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from promptsteps.explain import (
     Fate,
+    above_root,
+    as_sent,
+    broken_import,
+    from_root,
     ignored,
     is_file,
     read,
+    read_settings,
     real,
     sent_first,
+    setting,
     short_name,
     wrong_name,
 )
-from promptsteps.files import folders_down_to, project_root
-from promptsteps.prompt.imports import MEANT_AS_PATH
+from promptsteps.files import project_root
 
 NAME = "Gemini CLI"
 ASSUMES = (
-    "Gemini CLI's source of August 2026 (5411f11), with default settings, in a trusted folder. "
-    "Extensions and private memory are left out. An import is sent inside the file that names "
-    "it, each time, but is listed once, after that file."
+    "Gemini CLI 0.61.0, in a trusted folder. Extensions, private memory and system settings are "
+    "left out. An import is sent inside the file that names it, each time, but is listed once."
 )
 
-_NAME = "GEMINI.md"
+_DEFAULT = "GEMINI.md"
 _DEPTH = 5
 _CODE_OR_IMPORT = re.compile(r"(`+).*?\1|(?<![^ \t\r\n])@([./A-Za-z][^ \t\r\n]*)", re.S)
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
-def fates(start: Path, found: Sequence[Path]) -> list[Fate]:
-    folders = folders_down_to(start)
-    root = folders[0]
-    entries = [Fate(Path.home() / ".gemini" / _NAME, "loaded", "your own file, for every project")]
-    # Sorted as text, so Docs/GEMINI.md comes before the root's.
-    for path in sorted((folder / _NAME for folder in folders), key=str):
+def fates(start: Path, found: list[Path], home: Path | None) -> list[Fate]:
+    root, rows, names, markers = project_root(start), list[Fate](), [_DEFAULT], [".git"]
+    for folder in filter(None, [home, start]):  # It reads no settings from the folders between.
+        settings, faults = read_settings(folder / ".gemini/settings.json", _parse, stops=True)
+        rows += faults
+        if (chosen := setting(settings, "context", "fileName")) is not None:
+            names = [*chosen, _DEFAULT]
+        if (chosen := setting(settings, "context", "memoryBoundaryMarkers")) is not None:
+            markers = chosen
+
+    mine = [home / ".gemini" / name for name in names] if home else []
+    entries = [Fate(path, "loaded", "your own file, for every project") for path in mine]
+    folders = from_root(start, markers)
+    # Of two links to one file, the one nearer the root counts. Paths are then sorted as text.
+    unique = {real(f / name): f / name for f in folders[::-1] for name in names[::-1]}
+    for path in sorted(unique.values(), key=str):
         where = "the starting folder" if path.parent == start else "a folder above the start"
-        entries.append(Fate(path, "loaded", f"in {where}"))
-    entries += [
-        Fate(
-            path, "on demand", f"when a tool touches a path under {short_name(path.parent, root)}/"
-        )
-        for path in found
-        if path.name == _NAME and start in path.parent.parents
-    ]
-    seen: dict[Path, Path] = {}
-    rows = [row for entry in entries if is_file(entry.path) for row in _load(entry, root, seen)]
-    return sent_first(rows + [ignored(path, _why_not(path, root, seen)) for path in found])
+        by = "" if path.name == _DEFAULT else ", and named in context.fileName"
+        entries.append(Fate(path, "loaded", f"in {where}{by}"))
+    for path in found:
+        if path.name in names and start in path.parent.parents:
+            when = f"when a tool touches a path under {short_name(path.parent, root)}/"
+            entries.append(Fate(path, "on demand", when))
+
+    for entry in entries:
+        if os.path.lexists(entry.path):
+            rows += _load(entry, root, from_root(entry.path.parent, markers)[0], {})
+    seen = {real(row.path): row.path for row in rows if row.fate != "ignored"}
+    others = [ignored(path, _why_not(path, folders[0], seen, names, markers)) for path in found]
+    return sent_first(rows + others)
 
 
-def _load(entry: Fate, root: Path, seen: dict[Path, Path]) -> Iterator[Fate]:
-    project = project_root(entry.path.parent)
-    depths: dict[Path, int] = {}
-
-    def visit(row: Fate, depth: int) -> Iterator[Fate]:
-        """Yield a file and then its imports, which share its fate."""
-        if depths.get(real(row.path), _DEPTH + 1) <= depth:
-            return
-        depths[real(row.path)] = depth
-        text, problem = read(row.path)
-        if not text.strip():
-            yield Fate(row.path, "ignored", problem or "it is blank")
-            return
-        seen.setdefault(real(row.path), row.path)
-        yield row._replace(text=text)
-        for match in _CODE_OR_IMPORT.finditer(text):
-            if not (name := match[2]):
-                continue
-            target = Path(os.path.normpath(row.path.parent / name))
-            line = text.count("\n", 0, match.start()) + 1
-            reason = f"imported by {short_name(row.path, root)}, line {line}"
-            if not is_file(target):
-                if MEANT_AS_PATH.fullmatch(bare := name.rstrip(".,;:!?)")):
-                    fix = "fix the path" if bare == name else "put a space before the punctuation"
-                    yield Fate(target, "ignored", f"{reason}, but there is no such file: {fix}")
-            elif not real(target).is_relative_to(real(project)):
-                yield Fate(target, "ignored", f"{reason}, but outside the project: copy it in")
-            elif depth == _DEPTH:
-                yield ignored(target, f"{reason}, past {_DEPTH} levels: import it sooner")
-            else:
-                yield from visit(Fate(target, row.fate, reason), depth + 1)
-
-    if real(entry.path) not in seen:
-        yield from visit(entry, 0)
+def _parse(text: str) -> object:
+    return json.loads(_STRING_OR_COMMENT.sub(lambda match: match[1] or "", text))
 
 
-def _why_not(path: Path, root: Path, seen: dict[Path, Path]) -> str:
+def _load(
+    row: Fate, root: Path, project: Path, depths: dict[Path, int], depth: int = 0
+) -> Iterator[Fate]:
+    """Yield a file and then its imports. `depths` keeps a file from being followed in a circle."""
+    if depths.get(row.path, _DEPTH + 1) <= depth:
+        return
+    depths[row.path] = depth
+    text, problem = read(row.path)
+    if not text.strip():
+        yield Fate(row.path, "ignored", problem or "it is blank", lost=bool(problem))
+        return
+    yield as_sent(row, text)
+    line, counted = 1, 0
+    for match in filter(lambda match: match[2], _CODE_OR_IMPORT.finditer(text)):
+        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        target = Path(os.path.normpath(row.path.parent / match[2]))
+        reason = f"imported by {short_name(row.path, root)}, line {line}"
+        if not is_file(target):
+            yield from broken_import(target, match[2], reason)
+        elif not real(target).is_relative_to(real(project)):
+            yield Fate(target, "ignored", f"{reason}, but outside the project", lost=True)
+        elif depth < _DEPTH:
+            yield from _load(Fate(target, row.fate, reason), root, project, depths, depth + 1)
+        elif target not in depths:
+            yield ignored(target, f"{reason}, past {_DEPTH} levels: import it sooner", lost=True)
+
+
+def _why_not(
+    path: Path, root: Path, seen: dict[Path, Path], names: list[str], markers: list[str]
+) -> str:
     if twin := seen.get(real(path)):
         return f"the same file as {short_name(twin, root)}, which is read"
-    if path.name == _NAME:
+    if path.parent in root.parents:
+        return above_root(NAME, root, markers)
+    if path.name in names:
         where = short_name(path.parent, root)
         return f"outside the folders that Gemini CLI reads from here: start it in {where}/"
     folder = root  # The nearest folder that isn't some tool's own, such as .github.
@@ -100,5 +115,5 @@ def _why_not(path: Path, root: Path, seen: dict[Path, Path]) -> str:
             break
         folder /= part
     name = Path(os.path.relpath(path, folder)).as_posix()
-    fix = f"add `@./{name}` to {short_name(folder / _NAME, root)}"
-    return wrong_name(path, "Gemini CLI reads only GEMINI.md", fix)
+    fix = f"add `@./{name}` to {short_name(folder / _DEFAULT, root)}"
+    return wrong_name(path, f"Gemini CLI reads only {' and '.join(dict.fromkeys(names))}", fix)

@@ -1,14 +1,64 @@
-"""What `promptsteps explain` reports, as data: each file's fate, and the cost of each heading."""
+"""What `promptsteps explain` reports, as data: fates, differences, losses and headings."""
 
 import re
+from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
+from pathlib import Path
+from types import ModuleType
 
 from markdown_it import MarkdownIt
 
-from promptsteps.explain import Fate, claude, codex, gemini, s07
+from promptsteps.explain import (
+    RANK,
+    SENT,
+    Fate,
+    claude,
+    codex,
+    gemini,
+    is_pointer,
+    owner,
+    read,
+    real,
+    s07,
+)
 from promptsteps.prompt.front_matter import BLOCK
 
 AGENTS = {"promptsteps": s07, "claude": claude, "codex": codex, "gemini": gemini}
+OTHERS = [claude, codex, gemini]
+
+
+def compare(start: Path, found: list[Path]) -> dict[Path, list[str]]:
+    """Map one file for each distinct text to what each of `OTHERS` does with that text."""
+    text_of = cache(lambda path: read(path)[0].strip())
+
+    @cache
+    def view(agent: ModuleType, folder: Path) -> dict[str, str]:
+        rows = agent.fates(folder, found if folder == start else [], Path.home())
+        worst_first = sorted(rows, key=lambda row: -RANK[row.fate])
+        return {text_of(row.path): row.fate for row in worst_first}
+
+    def fate(agent: ModuleType, path: Path) -> str:
+        here = view(agent, start).get(text_of(path), "ignored")
+        if here == "ignored" and view(agent, owner(path)).get(text_of(path)) in SENT:
+            return "if started there"
+        return here
+
+    files: dict[str, Path] = {}
+    for path in sorted(found, key=lambda path: (path != real(path), len(path.parts))):
+        if text_of(path) and not is_pointer(text_of(path)):
+            files.setdefault(text_of(path), path)
+    return {path: [fate(agent, path) for agent in OTHERS] for path in files.values()}
+
+
+def losses(agent: ModuleType, root: Path, found: list[Path]) -> Iterator[tuple[Path, Fate]]:
+    """Start an agent in each folder that has a file. Yield each loss once, with the first start."""
+    seen = set()
+    for start in sorted({root, *map(owner, found)}):
+        for row in agent.fates(start, [], None):
+            if row.lost and (row.path, row.fate) not in seen:
+                seen.add((row.path, row.fate))
+                yield start, row
 
 
 def by_heading(row: Fate) -> list[tuple[str, str]]:

@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from promptsteps.explain import Fate, owner, read, short_name
+from promptsteps.errors import InputError
+from promptsteps.explain import Fate, above_root, owner, read, short_name
 from promptsteps.files import find_file, project_root
 from promptsteps.prompt.builders import ContextBuilder, Request
 from promptsteps.prompt.workspace import add_workspace_files
@@ -13,13 +14,13 @@ NAME = "promptsteps"
 ASSUMES = "The rules of s07, with no token budget. It reads no home files."
 
 
-def fates(start: Path, found: list[Path]) -> list[Fate]:
+def fates(start: Path, found: list[Path], home: Path | None) -> list[Fate]:
     root = project_root(start)
     context = ContextBuilder(start, ToolRegistry())
     add_workspace_files(context)
     request = Request(explaining=True)
     sections = context.build(request).sections
-    reasons: dict[Path, str] = request.state.get("file_reasons", {})
+    reasons: dict[Path, object] = request.state.get("file_reasons", {})
     rows: dict[Path, Fate] = {}
     for section in sections:
         if section.name.startswith("instructions:"):
@@ -29,10 +30,14 @@ def fates(start: Path, found: list[Path]) -> list[Fate]:
         else:
             path = find_file(start, section.source) or start / section.source
             usual = "a persona or memory file of the starting folder"
-        rows[path] = Fate(path, "loaded", reasons.get(path, usual), section.values["text"])
+        rows[path] = Fate(path, "loaded", str(reasons.get(path, usual)), section.values["text"])
     for path, reason in reasons.items():
         text = read(path)[0] if path in found else ""
-        rows.setdefault(path, Fate(path, "ignored", reason.replace(f"{root}{os.sep}", ""), text))
+        stops = path in request.state.get("stopping_files", [])
+        why = str(reason).replace(f"{root}{os.sep}", "") + " This stops a question." * stops
+        rows.setdefault(
+            path, Fate(path, "ignored", why, text, isinstance(reason, InputError), stops)
+        )
 
     sent = {path.resolve(): path for path, row in rows.items() if row.fate == "loaded"}
     for path in found:
@@ -46,6 +51,8 @@ def fates(start: Path, found: list[Path]) -> list[Fate]:
 
 def _why_not(path: Path, start: Path, root: Path) -> str:
     folder = owner(path)
+    if folder in root.parents:
+        return above_root(NAME, root, [".git"])
     ours = folder != path.parent or path.name.lower().startswith(("agents.", "claude."))
     if ours and not start.is_relative_to(folder):
         name = folder.relative_to(root).as_posix()

@@ -112,7 +112,7 @@ class InstructionFiles:
         if real not in self.seen:
             self.seen.add(real)
             for mention in mentions(text):
-                name = in_full(mention, text, real.parent)
+                name = mention if _is_file(real, mention) else in_full(mention, text, real.parent)
                 if _is_file(real, name) or MEANT_AS_PATH.fullmatch(name):
                     self._import(trail, real.parent, name, keep)
 
@@ -131,7 +131,7 @@ class InstructionFiles:
             mention = f"@{name} in {self._label(trail[-1])}"
             self.request.leave_out(mention, error, warn=True)
             meant = os.path.normpath(folder / os.path.expanduser(name))  # noqa: PTH111
-            _record(self.request, Path(meant), f"{mention}: {error}")
+            _record(self.request, Path(meant), InputError(f"{mention}: {error}"))
             return
         if text:
             self._add([*trail, path], text, keep)
@@ -146,7 +146,7 @@ class InstructionFiles:
 
 def _record(request: Request, path: Path, reason: object) -> None:
     """Keep the reason why a file was imported or left out, for `promptsteps explain`."""
-    request.state.setdefault("file_reasons", {}).setdefault(path, str(reason))
+    request.state.setdefault("file_reasons", {}).setdefault(path, reason)
 
 
 def _is_file(importer: Path, name: str) -> bool:
@@ -173,7 +173,8 @@ def _read(request: Request, path: Path, root: Path) -> str:
             _record(request, path, "blank")
     except InputError as error:
         request.stop(path.relative_to(root).as_posix(), error)
-        _record(request, path, f"{error} This stops a question")
+        _record(request, path, error)
+        request.state.setdefault("stopping_files", []).append(path)
         return ""
     return text
 

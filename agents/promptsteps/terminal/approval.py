@@ -1,9 +1,9 @@
 """Asking the user before a tool acts."""
 
 import sys
-import unicodedata
 from collections.abc import Callable, Mapping
 from functools import wraps
+from unicodedata import category
 
 from promptsteps.terminal.output import reveal, say
 
@@ -52,4 +52,4 @@ def _forget_what_was_typed() -> None:
 
 
 def _reveal(line: str) -> str:
-    return reveal(line, lambda char: unicodedata.category(char) == "Mn" or char in BLANK_GLYPHS)
+    return reveal(line, lambda c: not c.isprintable() or category(c) == "Mn" or c in BLANK_GLYPHS)

@@ -7,6 +7,7 @@ import logging
 import re
 import sys
 import threading
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -37,8 +38,12 @@ def escape(text: str) -> str:
 
 
 def reveal(text: str, hidden: Callable[[str], bool] = lambda _: False) -> str:
-    """Spell out every unprintable character, newlines too, and any other that is `hidden`."""
-    return "".join(c if c.isprintable() and not hidden(c) else ascii(c)[1:-1] for c in text)
+    """Spell out each `hidden` character, and each unprintable one that is not a kind of space."""
+
+    def plain(char: str) -> bool:
+        return (char.isprintable() or unicodedata.category(char) == "Zs") and not hidden(char)
+
+    return "".join(char if plain(char) else ascii(char)[1:-1] for char in text)
 
 
 def say(text: str, style: str = "", end: str = "\n") -> None:
