@@ -11,6 +11,7 @@ nav:
       - lessons/s01_agent_loop.md
       - lessons/s02_tools.md
       - lessons/s03_system_prompt.md
+  - lessons/ignored_rule.md
   - Prompts in depth:
       - lessons/s04_builders.md
       - lessons/s05_cache.md

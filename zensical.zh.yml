@@ -9,6 +9,7 @@ nav:
   - lessons/zh/s01_agent_loop.md
   - lessons/zh/s02_tools.md
   - lessons/zh/s03_system_prompt.md
+  - lessons/zh/ignored_rule.md
   - s04 及后续课程（英文）: lessons/s04_builders.md
 
 theme:

@@ -27,8 +27,8 @@ def main():
         texts = [(name, "".join(strings(part))) for name, part in rows if name[:4] != "tool"]
         print(f"{agent}: {len(tools)} tools, {len(json.dumps(tools)):,} characters of JSON")
         signs = {
-            "identity": r"You are (a Claude|Claude|Codex|Gemini)",
-            "folder": "tea-shop",
+            "identity": r"You are (a Claude|Codex|a non-interactive CLI)",
+            "folder": r"/tea-shop(?![/\w])",
             "date": rf"{today}|{today:%B} {today.day}",
             "project's file": "called kettle",
             "tool names": "|".join(

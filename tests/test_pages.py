@@ -43,7 +43,7 @@ def test_every_script_has_a_page():
 
 
 @pytest.mark.parametrize(
-    "name", ["index", "playground", *(script.stem for script in course.lessons()[:3])]
+    "name", ["index", "playground", "ignored_rule", *(script.stem for script in course.lessons()[:3])]
 )
 def test_a_chinese_page_keeps_up_with_the_english(name):
     english, chinese = ROOT / f"lessons/{name}.md", ROOT / f"lessons/zh/{name}.md"
