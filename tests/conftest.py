@@ -66,6 +66,7 @@ def isolated(monkeypatch, tmp_path_factory):
     yield
     log = logging.getLogger("promptsteps")
     log.handlers, log.propagate = [], True
+    logging.setLogRecordFactory(logging.LogRecord)
 
 
 @pytest.fixture

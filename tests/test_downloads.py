@@ -1,5 +1,8 @@
 """Getting a model, from a hub on loopback."""
 
+import shutil
+from unittest.mock import Mock
+
 import pytest
 from huggingface_hub import constants
 
@@ -100,3 +103,17 @@ def test_a_broken_off_run_does_not_spoil_the_next(hub, cache, monkeypatch, fault
     assert found(DEFAULT) == (b"converted weights", False)
     assert hub.sent.count(FULL) == 1
     assert not any(path.is_dir() for path in cache.iterdir())
+
+
+def test_a_failure_of_the_xet_store_says_how_to_avoid_it(hub, monkeypatch):
+    hub.files[READY] = b"ready"
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=RuntimeError("403")))
+    with pytest.raises(InputError, match=r"403.*HF_HUB_DISABLE_XET=1"):
+        found(DEFAULT)
+
+
+def test_a_deleted_cache_is_filled_again(hub, cache):
+    hub.files[READY] = b"ready"
+    found(DEFAULT)
+    shutil.rmtree(cache)
+    assert (found(DEFAULT)[0], hub.sent) == (b"ready", [READY, READY])

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 
 import pytest
 from hypothesis import given
@@ -232,3 +234,10 @@ def test_without_drops_only_the_lines_that_hold_the_text(evaluate, api, workspac
 def test_without_text_that_matches_nothing(evaluate, api, text):
     assert_failed(evaluate("--without", text), 2, "--without")
     assert api.requests == []
+
+
+def test_sigterm_keeps_what_had_finished(evaluate, api, workspace):
+    api.script(says("kettle"), lambda _: os.kill(os.getpid(), signal.SIGTERM) or says("late"))
+    assert evaluate("--json", "../out.json").returncode == 143
+    saved = json.loads((workspace / "../out.json").read_bytes())
+    assert (saved["incomplete"], len(saved["cases"])) == (True, 1)

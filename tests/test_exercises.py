@@ -14,7 +14,9 @@ import pytest
 from helpers import ROOT, write
 from promptsteps.course import exercises, grading, practice
 
-pytestmark = pytest.mark.parametrize("name", exercises.NAMES)
+pytestmark = pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n > "s04")) for n in exercises.NAMES]
+)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import write
+from helpers import assert_failed, write
 from promptsteps.cli import main
 
 every_agent = pytest.mark.parametrize("agent", ["promptsteps", "claude", "codex", "gemini"])
@@ -166,3 +166,21 @@ def test_nothing_is_totalled_when_a_file_stops_the_question(explain):
     out = explain({"AGENTS.md": "# 一\u3000二", "CLAUDE.md": b"caf\xe9"})
     assert "until you mend CLAUDE.md" in out and "tokens are sent" not in out
     assert "一\u3000二" in out
+
+
+def test_s07_follows_a_linked_folder_of_rules(explain, workspace):
+    write(workspace, {"shared/a.md": "Rule.", ".claude/rules/b.md": "Other."})
+    (workspace / ".claude/rules/team").symlink_to("../../shared")
+    assert explain({}, "--json")[".claude/rules/team/a.md"]["fate"] == "loaded"
+
+
+def test_an_unreadable_folder_is_named(explain, run, workspace, monkeypatch):
+    def listdir(path, real=os.listdir):
+        if Path(path).name == ".claude":
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "listdir", listdir)  # Permissions don't stop root.
+    rows = explain({"AGENTS.md": "Rule.", ".claude/x": ""}, "--json")
+    assert (rows["AGENTS.md"]["fate"], "denied" in rows[".claude"]["reason"]) == ("loaded", True)
+    assert_failed(run("s07", "q"), 2, ".claude: Permission denied")

@@ -154,3 +154,32 @@ def test_any_replies_leave_a_history_that_the_api_accepts(agent, api, sequence):
         with suppress(RunError, APIError):
             agent.ask("q", chat)
     assert (agent.ask("q", chat), api.rejected) == ("ok", [])
+
+
+@every_lesson()
+def test_a_server_that_keeps_room_for_the_reply(run, api, monkeypatch, lesson):
+    full = fails(400, "The context length is 8192, and you asked for 16000 tokens of reply.")
+    api.script(lambda request: full if request["max_tokens"] > 8000 else says("ok"))
+    assert_failed(run(lesson, "hi"), 1, "CONTEXT_WINDOW")
+    monkeypatch.setenv("CONTEXT_WINDOW", "8192")
+    assert run(lesson, "hi").stdout == "ok\n"
+
+
+@pytest.mark.parametrize("body", ['{"input_tokens": 0}', '{"error": "No such route."}', ""])
+def test_a_count_that_is_impossible_or_missing(run, api, workspace, monkeypatch, body):
+    write(workspace, {"AGENTS.md": "A long rule.\n" * 5000})
+    usual = api.respond
+    monkeypatch.setattr(
+        api, "respond", lambda path, r: usual(path, r) if path == "/v1/messages" else Raw(200, body)
+    )
+    assert run("s10", "q", "--budget", "1000").stdout == run("s10", "q").stdout == "ok\n"
+    assert len(json.dumps(api.requests[0]["system"])) < 4000
+    assert_failed(run("s10", "--explain", "--exact"), 1, "--exact")
+
+
+@every_lesson()
+@pytest.mark.parametrize(("read", "warned"), [(512, True), (40, True), (3001, False), (0, False)])
+def test_a_prompt_that_the_server_cut(run, api, lesson, read, warned):
+    reply = {"content": says("ok").content, "stop_reason": "end_turn"}
+    api.script(Raw(200, json.dumps(reply | {"usage": {"input_tokens": read}})))
+    assert ("OLLAMA_CONTEXT_LENGTH" in run(lesson, "word " * 50).stderr) == warned

@@ -255,3 +255,12 @@ def test_the_sandbox_caps_network_memory_and_time(workspace, monkeypatch):
 
 def test_a_tag_cannot_be_worked_out_from_a_guess():
     assert Vault().hide("one", MAIL) != Vault().hide("one", MAIL)
+
+
+def test_a_programs_own_log_handler_gets_masked_records(agent, api, workspace, caplog):
+    caplog.set_level("INFO", "promptsteps")
+    write(workspace, {"data.txt": f"{MAIL} {CARD}"})
+    agent.middleware = [Masking()]
+    api.script(calls("read_file", path="data.txt"), says("ok"))
+    agent.ask("q")
+    assert "<EMAIL_ADDRESS> <CREDIT_CARD>" in caplog.text and MAIL not in caplog.text

@@ -43,7 +43,8 @@ def test_every_script_has_a_page():
 
 
 @pytest.mark.parametrize(
-    "name", ["index", "playground", "ignored_rule", *(script.stem for script in course.lessons()[:3])]
+    "name",
+    ["index", "playground", "ignored_rule", *(script.stem for script in course.lessons()[:3])],
 )
 def test_a_chinese_page_keeps_up_with_the_english(name):
     english, chinese = ROOT / f"lessons/{name}.md", ROOT / f"lessons/zh/{name}.md"
@@ -111,3 +112,7 @@ def test_a_pages_commands_work(api, tmp_path, page):
         env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)},
     )
     assert result.returncode == 0, result.stderr
+
+
+def test_no_page_links_to_a_solution():
+    assert not [page for page in PAGES if re.search(r"\]\(\S*public/exercises", page.read_text())]

@@ -44,6 +44,7 @@ def test_a_reset_keeps_every_old_version(shop):
         ("practice . --reset mine.txt", "no original"),
         ("practice .. --reset AGENTS.md", "not a practice folder"),
         ("practice hours.txt", "Cannot write"),
+        ("practice ..", "another project"),
         ("check s03", "several"),
         ("hint nope", "no exercise"),
     ],
@@ -70,19 +71,25 @@ def test_one_exercise_from_failing_to_passing(shop):
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ("", "define `agent_loop`"),
+        ("", "define `join_parts`"),
         ("import sys\nsys.exit(0)", "line 2: sys.exit(0)"),
         ("import os\nos._exit(0)", "ended before"),
         ("x = 1\ndef f(:\n", "line 2: def f(:"),
-        ("def agent_loop(*_):\n    return {}['tea']", "line 2: return"),
-        ("def agent_loop(*_):\n    return input()", "EOFError"),
-        ("def agent_loop(*_):\n    return 'answer'", "Got:      'answer'"),
+        ("def join_parts(_):\n    return {}['tea']", "line 2: return"),
+        ("def join_parts(_):\n    return input()", "EOFError"),
+        ("def join_parts(_):\n    return 'answer'", "Got:      'answer'"),
+        ("def join_parts(_):\n    print('mine' * 9999)", "printed:\nminemine"),
+        ("def join_parts(_):\n    return 'x' * 5_000_000", "xxx [...]"),
+        ("from helper import join_parts", "Got:      'helped'"),
         pytest.param("\nwhile True: pass", "line 2: while", marks=pytest.mark.slow),
     ],
 )
 def test_what_never_passes(shop, text, told):
-    write(shop, {"mine.py": text})
-    assert told in grading.fault(FIRST, shop / "mine.py")
+    write(
+        shop, {"mine.py": f"{text}\nSEPARATOR = ''", "helper.py": "join_parts = lambda _: 'helped'"}
+    )
+    fault = grading.fault("s03_join_parts", shop / "mine.py")
+    assert told in fault and len(fault) < 4000
 
 
 @pytest.mark.slow
@@ -116,3 +123,12 @@ def test_a_script_there_reads_only_the_courses_dotenv(api, shop, tmp_path, insta
 def test_an_exercise_never_gets_the_key(api, shop):
     write(shop, {"mine.py": "import os\nraise ValueError(os.getenv('ANTHROPIC_API_KEY'))"})
     assert grading.fault(FIRST, shop / "mine.py").startswith("ValueError: None")
+
+
+def test_every_command_finds_the_enclosing_folder(shop):
+    (shop / "hours.txt").unlink()
+    below = {"cwd": shop / "exercises"}
+    assert "Added 1 file" in execute([*CLI, "practice", "."], **below).stdout
+    assert execute([*CLI, "practice", ".", "--reset", "AGENTS.md"], **below).returncode == 0
+    assert FIRST in execute([*CLI, "hint"], **below).stdout
+    assert list(shop.rglob(".promptsteps")) == [shop / ".promptsteps"]

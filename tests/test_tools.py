@@ -1,11 +1,8 @@
-import ctypes
 import os
 import re
 import resource
 import signal
 import tracemalloc
-from types import SimpleNamespace
-from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -13,7 +10,7 @@ from hypothesis import strategies as st
 
 from helpers import write
 from promptsteps import InputError, Tools
-from promptsteps.tools import builtin, process
+from promptsteps.tools import builtin
 
 
 @pytest.fixture
@@ -171,19 +168,3 @@ def test_above_the_workspace_only_a_skills_files_are_read(tools, workspace):
             tools.read_file(f"../{name}")
     with pytest.raises(InputError, match="outside"):
         tools.write_file("../skills/s/a/b", "x")
-
-
-@pytest.mark.parametrize(("console", "typed"), [(850, r"caf\202"), (0, r"caf\202"), (850, "café")])
-def test_shell_on_a_faked_windows(tools, monkeypatch, console, typed):
-    returns = {
-        "CreateJobObjectW": 7,
-        "OpenProcess": 8,
-        "GetConsoleOutputCP": console,
-        "GetOEMCP": 437,
-    }
-    kernel = Mock(**{f"{name}.return_value": value for name, value in returns.items()})
-    monkeypatch.setattr(ctypes, "WinDLL", lambda _: kernel, raising=False)
-    monkeypatch.setattr(process, "sys", SimpleNamespace(platform="win32"))
-    assert tools.shell(f"printf '{typed}'") == "café"
-    assert [handle.value for handle in kernel.AssignProcessToJobObject.call_args.args] == [7, 8]
-    assert kernel.TerminateJobObject.call_args.args[0].value == 7

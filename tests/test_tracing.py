@@ -151,3 +151,9 @@ def test_no_audit_line_no_action(run, api, workspace, tmp_path):
     api.script(break_the_log, says("ok"))
     assert_failed(run("s14", "q", "--yes", "--state", str(tmp_path)), 1, "audit.jsonl")
     assert not (workspace / "made").exists()
+
+
+def test_an_open_model_has_a_price_only_where_it_is_sold():
+    tokens = dict.fromkeys(["fresh", "cache_write", "cache_read", "output"], 1000)
+    assert cost("deepseek-r1:8b", tokens, "http://localhost:11434") is None
+    assert cost("deepseek-chat", tokens, "https://api.deepseek.com/anthropic") > 0

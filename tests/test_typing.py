@@ -1,12 +1,16 @@
 """Asking at a real pseudo-terminal."""
 
+import os
 import readline
+import select
 import shlex
+import signal
+import threading
 from contextlib import contextmanager
 
 import pytest
 
-from fake_api import last_text, says
+from fake_api import calls, last_text, says
 from helpers import at_a_terminal, command
 
 UP, LEFT, BACKSPACE = "\x1b[A", "\x1b[D", "\x7f"
@@ -78,3 +82,29 @@ def test_piped_lines_are_questions_whatever_they_say(run, api):
     lines = ["exit", "/help", "/prompt", "/new", "quit"]
     run("s03", stdin="\n".join(lines))
     assert [last_text(request) for request in api.requests] == lines
+
+
+def test_lines_typed_during_an_answer_and_ctrl_c_on_a_half_typed_one(session, api):
+    asked, typed = threading.Event(), threading.Event()
+    api.script(lambda _: asked.set() or (typed.wait(60) and says("Noted.")))
+    with session(command("s01")) as screen:
+        os.write(screen.descriptor, b"half")
+        screen.until("half")
+        screen.process.send_signal(signal.SIGINT)
+        screen.until("? ")
+        screen.type("one")
+        assert asked.wait(60)
+        screen.type("four\nexit")
+        typed.set()
+        assert screen.process.wait(60) == 0
+    assert [last_text(request) for request in api.requests] == ["one", "four"]
+
+
+def test_a_command_ends_when_the_terminal_is_closed(session, api, workspace):
+    os.mkfifo("held")
+    api.script(calls("shell", command="sleep 300 > held"))
+    with session(command("s02", "--yes")) as screen:
+        screen.type("q")
+        with (workspace / "held").open() as held:
+            screen.process.send_signal(signal.SIGHUP)
+            assert select.select([held], [], [], 30)[0]  # The pipe closes when `sleep` ends.

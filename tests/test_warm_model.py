@@ -1,6 +1,7 @@
 """The model's server, between runs. Each test runs on a stand-in, and on the small model."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from filelock import FileLock
 
 from helpers import CLI, assert_failed, at_a_terminal, command, execute
-from promptsteps import connect, local
+from promptsteps import RunError, connect, course, local
 from promptsteps.local import background, weights
 
 SAYS_SO = "promptsteps model stop"
@@ -157,3 +158,41 @@ def test_a_server_of_release_50cb049_is_replaced():
         until(lambda: not (background.folder() / "order.json").exists())
     assert ":9\n" not in starting.result().stdout
     assert ask()
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [("import os; os.kill(os.getpid(), 9)", "killed"), ("import no_such_dll", "no_such_dll")],
+)
+def test_a_death_while_loading_names_its_cause(workspace, code, cause):
+    (workspace / "xllamacpp.py").write_text(code)
+    result = execute([*CLI, "model", "start"], env=os.environ | {"PYTHONPATH": str(workspace)})
+    assert_failed(result, 2, cause, "server.log")
+
+
+def test_a_copy_of_the_package_shares_the_server(tmp_path):
+    shutil.copytree(course.PACKAGE, tmp_path / "copy/promptsteps", copy_function=shutil.copy)
+    first = start_elsewhere().stdout
+    paths = os.pathsep.join([str(tmp_path / "copy"), os.getenv("PYTHONPATH", "")])
+    assert start_elsewhere(PYTHONPATH=paths).stdout == first
+
+
+def test_stop_during_an_answer_starts_no_new_server():
+    client, model = connect()
+
+    def stop_first(request, call_next):
+        background.stop()
+        return call_next(request)
+
+    with pytest.raises(RunError, match="was stopped"):
+        client.with_middleware(stop_first).messages.create(
+            model=model, max_tokens=2, messages=[{"role": "user", "content": "Hello"}]
+        )
+    assert background.state() == {}
+
+
+def test_stop_gives_up_on_a_suspended_script(monkeypatch):
+    background.folder().mkdir(parents=True)
+    monkeypatch.setattr(background, "STOP_SECONDS", 0.1)
+    with FileLock(background.folder() / "turn.lock"), pytest.raises(RunError, match="Resume"):
+        background.stop()

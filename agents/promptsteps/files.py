@@ -6,7 +6,7 @@ import logging
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -89,15 +89,18 @@ def folders_down_to(workspace: Path) -> list[Path]:
 def find_file(folder: Path, name: str) -> Path | None:
     """Find `name` in any letter case. The exact spelling wins."""
     folder, name = (folder / name).parent, Path(name).name  # `name` may have folders in it.
-    entries = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208  (names alone are quicker)
+    try:
+        entries = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208  (names are quicker)
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
     matches = [entry for entry in entries if entry.lower() == name.lower()]
     return folder / (name if name in matches else min(matches)) if matches else None
 
 
-def files_below(top: Path) -> list[Path]:
+def files_below(top: Path, onerror: Callable[[OSError], None] | None = None) -> list[Path]:
     """List the files in and below a folder. Linked folders are followed, each once."""
     files, visited = [], set()
-    for folder, below, names in os.walk(top, followlinks=True):
+    for folder, below, names in os.walk(top, onerror=onerror, followlinks=True):
         if os.path.realpath(folder) in visited:
             below.clear()
         else:

@@ -59,7 +59,7 @@ def main() -> None:
 
     for do in (exercises.hint, exercises.solution):
         shown = commands.add_parser(do.__name__, help=f"print an exercise's {do.__name__}")
-        shown.add_argument("name", metavar="NAME")
+        shown.add_argument("name", nargs="?" if do is exercises.hint else None, metavar="NAME")
         shown.set_defaults(do=do)
 
     model = commands.add_parser("model", help="show the local model's state, start or stop it")

@@ -15,18 +15,25 @@ SCRIPTED = "The model's replies in a check are scripted. Run the file itself to 
 
 
 def practice(args: Namespace) -> None:
+    folder = folders.enclosing(args.folder) if args.folder.is_dir() else None
+    folder = folder or args.folder
     if args.reset:
-        name, kept = folders.reset(args.folder, args.reset)
+        name, kept = folders.reset(folder, args.reset)
         _print(f"{name} is as it was given." + (f" Yours is now {kept.name}." if kept else ""))
-    elif added := folders.make(args.folder):
+    elif added := folders.make(folder):
         what = "1 file" if len(added) == 1 else f"{len(added)} files"
-        _print(f"Added {what} to {args.folder}. Go there, and run `promptsteps check`.")
+        _print(f"Added {what} to {folder}. Go there, and run `promptsteps check`.")
     else:
-        _print(f"{args.folder} lacks nothing, and nothing was changed.")
+        _print(f"{folder} lacks nothing, and nothing was changed.")
 
 
 def hint(args: Namespace) -> None:
-    _print(exercises.hint(exercises.find(args.name)))
+    if args.name:
+        _print(exercises.hint(exercises.find(args.name)))
+        return
+    folder = folders.find() / "exercises"
+    name = next((n for n in exercises.NAMES if _fault(n, folder / f"{n}.py", skim=True)), None)
+    _print(f"For exercises/{name}.py: {exercises.hint(name)}" if name else "Every exercise passes.")
 
 
 def solution(args: Namespace) -> None:
@@ -45,7 +52,7 @@ def check(args: Namespace) -> None:
             name for name in names if name not in checked or checked[name] != saved[name]
         ]:
             with ThreadPoolExecutor(2) as pool:
-                found = pool.map(_fault, changed, [files[name] for name in changed])
+                found = pool.map(lambda name: _fault(name, files[name], len(names) > 1), changed)
                 faults |= zip(changed, found, strict=True)
             checked = saved
             _report(faults)
@@ -62,9 +69,12 @@ def _content(file: Path) -> bytes | None:
         return None
 
 
-def _fault(name: str, file: Path) -> str:
+def _fault(name: str, file: Path, skim: bool) -> str:
+    """Say what is wrong with a file. `skim` saves time by not running one that is untouched."""
     if not file.exists():
         return "The file is missing. `promptsteps practice .` brings it back."
+    if skim and _content(file) == exercises.given(name).encode():
+        return "You have not started on it."
     return grading.fault(name, file)
 
 

@@ -2,7 +2,8 @@
 
 import secrets
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -81,30 +82,24 @@ def tools_of(request: dict[str, Any]) -> list[str]:
     return sorted(tool["name"] for tool in request.get("tools", []))
 
 
-class Block(SimpleNamespace):
-    def to_dict(self, **_: object) -> dict[str, Any]:
-        return dict(vars(self))
-
-    model_dump = to_dict
+def block(kind: str, /, **fields: object) -> Any:
+    """Make one of the SDK's own objects. It is slow to import, and many checks need none."""
+    return getattr(import_module("anthropic.types"), kind)(**fields)
 
 
-def text(words: str) -> Block:
-    return Block(type="text", text=words)
+def text(words: str) -> Any:
+    return block("TextBlock", type="text", text=words)
 
 
 def use(tool: str, /, **arguments: object) -> Any:
-    return Block(type="tool_use", id=fresh("toolu"), name=tool, input=arguments)
+    return block("ToolUseBlock", type="tool_use", id=fresh("toolu"), name=tool, input=arguments)
 
 
-def reply(*content: Block) -> Any:
-    usual = "tool_use" if any(block.type == "tool_use" for block in content) else "end_turn"
-    return Block(
-        role="assistant",
-        model="scripted",
-        content=list(content),
-        stop_reason=usual,
-        usage=Block(input_tokens=10, output_tokens=5),
-    )
+def reply(*content: Any) -> Any:
+    reason = "tool_use" if any(each.type == "tool_use" for each in content) else "end_turn"
+    fixed = {"id": "msg", "type": "message", "role": "assistant", "model": "scripted"}
+    usage = {"input_tokens": 10, "output_tokens": 5}
+    return block("Message", content=list(content), stop_reason=reason, usage=usage, **fixed)
 
 
 def script(*replies: Any) -> list[dict[str, Any]]:
@@ -117,10 +112,11 @@ def script(*replies: Any) -> list[dict[str, Any]]:
     def create(**request: Any) -> Any:
         request["messages"] = [_plain(message) for message in request["messages"]]
         _reject_as_the_api_would(request["messages"])
+        if not replies:
+            guard = 'Put that part under `if __name__ == "__main__":`.'
+            raise WrongAnswerError(f"The file asks the model as soon as it is imported. {guard}")
         if len(requests) == len(replies):
-            raise WrongAnswerError(
-                f"Expected {len(replies)} model calls, and another came after the answer."
-            )
+            raise WrongAnswerError("The model had given its answer, and was called again.")
         requests.append(request)
         return replies[len(requests) - 1]
 
@@ -133,7 +129,7 @@ def words_of(content: str | Iterable[dict[str, Any]]) -> str:
     """Return the text of a system prompt, a message's content or a tool result's."""
     if isinstance(content, str):
         return content
-    return "\n".join(block.get("text") or words_of(block.get("content", "")) for block in content)
+    return "\n".join(each.get("text") or words_of(each.get("content", "")) for each in content)
 
 
 def _plain(message: Any) -> dict[str, Any]:
@@ -141,31 +137,44 @@ def _plain(message: Any) -> dict[str, Any]:
         case {"role": "user" | "assistant" as role, "content": str(words)}:
             return {"role": role, "content": [{"type": "text", "text": words}]}
         case {"role": "user" | "assistant" as role, "content": [*blocks]} if blocks:
-            blocks = [each.to_dict() if isinstance(each, Block) else each for each in blocks]
-            if all(isinstance(each, dict) and "type" in each for each in blocks):
-                return {"role": role, "content": [dict(each) for each in blocks]}
+            blocks = [each.to_dict() if hasattr(each, "to_dict") else each for each in blocks]
+            if _are_blocks(blocks):
+                blocks = [{k: v for k, v in each.items() if v is not None} for each in blocks]
+                return {"role": role, "content": blocks}
     wanted = "a role of user or assistant, and content that is text or a list of blocks"
     raise WrongAnswerError("The API would reject this message.", wanted, repr(message))
 
 
+def _are_blocks(content: Any) -> bool:
+    return type(content) is list and all(type(each) is dict and "type" in each for each in content)
+
+
 def _reject_as_the_api_would(messages: list[dict[str, Any]]) -> None:
+    if fault := next(_faults(messages), ""):
+        raise WrongAnswerError(f"The API would reject this request. {fault}")
+
+
+def _faults(messages: list[dict[str, Any]]) -> Iterator[str]:
     waiting: list[str] = []
     for message in [*messages, {"role": "user", "content": []}]:
-        results = [block for block in message["content"] if block["type"] == "tool_result"]
-        answered = [str(block.get("tool_use_id")) for block in results]
+        blocks = message["content"]
+        results = [each for each in blocks if each["type"] == "tool_result"]
+        answered = [str(each.get("tool_use_id")) for each in results]
         if sorted(answered) != sorted(waiting) or (results and message["role"] != "user"):
-            raise WrongAnswerError(
-                "The API would reject this request. The assistant's turn holds the tool_use "
-                "blocks, and the next user message has a tool_result for each.\n"
-                f"  Calls in the turn before: {waiting or 'none'}\n"
+            yield (
+                "The assistant's turn holds the tool_use blocks, and the next user message has a "
+                f"tool_result for each.\n  Calls in the turn before: {waiting or 'none'}\n"
                 f"  tool_use_id of results:   {answered or 'none'}"
             )
-        if not all(isinstance(block.get("content", ""), str | list) for block in results):
-            raise WrongAnswerError(
-                f"The API would reject a tool_result whose content is not text: {results}"
-            )
-        waiting = [block["id"] for block in message["content"] if block["type"] == "tool_use"]
+        if blocks[: len(results)] != results:
+            yield "The tool results must come first in their message, before any text."
+        if any(each["type"] == "text" and not each.get("text", "").strip() for each in blocks):
+            yield "A text block must not be blank."
+        for result in results:
+            if not (isinstance(content := result.get("content", ""), str) or _are_blocks(content)):
+                yield f"A tool_result's content is text, or a list of blocks. It is {content!r}."
+            if result.get("is_error") and not content:
+                yield "A tool_result that is marked is_error needs some content."
+        waiting = [each["id"] for each in blocks if each["type"] == "tool_use"]
     if not messages or messages[-1]["role"] != "user":
-        raise WrongAnswerError(
-            "The API would reject this request: it must end with a user message."
-        )
+        yield "It must end with a user message."

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, validate_call
 
 from promptsteps import Tools
 from promptsteps.course.checking import (
-    Block,
     WrongAnswerError,
+    block,
     expect,
     expect_in,
     expect_not_in,
@@ -43,7 +43,7 @@ def s01_send_result(exercise: Any) -> None:
     requests = script(reply(*calls), reply(text(answer)))
     came = exercise.agent_loop("What do hours.txt and menu.txt say?", tools)
     expect("The loop returns the model's last reply.", answer, came)
-    sent = {block.get("tool_use_id"): block for block in requests[1]["messages"][-1]["content"]}
+    sent = {each.get("tool_use_id"): each for each in requests[1]["messages"][-1]["content"]}
     for call in calls:
         result = words_of(sent[call.id].get("content", ""))
         expect_in("Each tool_result holds its own file's text.", files[call.input["path"]], result)
@@ -56,8 +56,11 @@ def s01_keep_the_turn(exercise: Any) -> None:
     tools, files = _shop_with_two_files()
     turns = []
     for name in files:
-        thinking = Block(type="thinking", thinking=fresh("plan"), signature=fresh("signed"))
+        thinking = block(
+            "ThinkingBlock", type="thinking", thinking=fresh("plan"), signature=fresh("signed")
+        )
         turns.append([thinking, text(f"I will read {name}."), use("read_file", path=name)])
+    turns[-1].append(use("read_file", path="hours.txt"))  # A turn may hold several calls.
     question, answer = fresh("question"), fresh("answer")
     requests = script(*(reply(*turn) for turn in turns), reply(text(answer)))
     came = exercise.agent_loop(question, tools)
@@ -70,7 +73,7 @@ def s01_keep_the_turn(exercise: Any) -> None:
     )
     expect_in("The conversation starts with the question.", question, words_of(sent[0]["content"]))
     for turn, kept in zip(turns, sent[1::2], strict=True):
-        whole = [block.to_dict() for block in turn]
+        whole = [each.to_dict() for each in turn]
         expect("The assistant's turn goes back just as it came.", whole, kept["content"])
     for content, results in zip(files.values(), sent[2::2], strict=True):
         expect_in("Each tool_result holds its file's text.", content, words_of(results["content"]))

@@ -1,10 +1,12 @@
 """Running one exercise's check in a process of its own. Only a check that ends well passes."""
 
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from pathlib import Path
 from types import ModuleType
@@ -15,8 +17,10 @@ from promptsteps.errors import InputError
 from promptsteps.files import read_text
 from promptsteps.keys import keyless_environment
 
-LIMIT_SECONDS = 5  # Room for a learner's own `import anthropic`.
-ENDLESS = f"It was still running after {LIMIT_SECONDS} s, so it was stopped. Is a loop endless?"
+WORK_SECONDS = 5  # Of processor time outside imports, so that a busy machine fails nobody.
+WAIT_SECONDS = 120  # By the clock, for code that waits for ever.
+SCREEN_CHARS = 1500
+ENDLESS = "It ran for too long, so it was stopped. Is a loop endless?"
 
 
 def fault(name: str, file: Path) -> str:
@@ -35,7 +39,7 @@ def fault(name: str, file: Path) -> str:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                timeout=3 * LIMIT_SECONDS,
+                timeout=WAIT_SECONDS,
             )
         except subprocess.TimeoutExpired:
             return ENDLESS
@@ -56,6 +60,8 @@ def _check(name: str, file: Path) -> str:
     raise_what_is_skipped()
     sys.modules[name] = exercise = _Exercise(name)
     exercise.__file__ = str(file)
+    sys.argv = [str(file), "Do you sell assam?"]  # As when the learner runs it.
+    sys.path.append(str(file.parent))
     try:
         exec(compile(read_text(file), file, "exec"), vars(exercise))
         exercises.check_of(name)(exercise)
@@ -81,16 +87,40 @@ def _place(file: Path, frames: list[traceback.FrameSummary]) -> str:
     return f"\n  exercises/{file.name}, line {own[-1].lineno}: {own[-1].line}" if own else ""
 
 
+class _Printed(io.StringIO):
+    """Keeps the start of what the learner's code prints."""
+
+    def write(self, text: str) -> int:
+        return super().write(text) if self.tell() <= SCREEN_CHARS else len(text)
+
+
+def _one_screen(text: str) -> str:
+    start = "\n".join(text[:SCREEN_CHARS].split("\n")[:20])
+    return start if start == text else f"{start} [...]"
+
+
 def _main(name: str, file: Path, verdict: Path) -> None:
+    sys.stdout = sys.stderr = printed = _Printed()
+
     def end(words: str) -> None:
+        words = _one_screen(words)
+        if words and (output := printed.getvalue().rstrip()):
+            words += f"\n\nYour code printed:\n{_one_screen(output)}"
         verdict.write_text(words, "utf-8", errors="backslashreplace")
         os._exit(0)  # The learner's threads may still be running.
 
-    def interrupt() -> None:
-        frame = sys._current_frames()[threading.main_thread().ident or 0]
-        end(ENDLESS + _place(file, traceback.extract_stack(frame)))
+    def watch() -> None:
+        worked = 0.0
+        while worked < WORK_SECONDS:
+            before = time.process_time()
+            time.sleep(0.2)
+            frame = sys._current_frames()[threading.main_thread().ident or 0]
+            stack = traceback.extract_stack(frame)
+            if not any("<frozen importlib" in each.filename for each in stack):
+                worked += time.process_time() - before
+        end(ENDLESS + _place(file, stack))
 
-    threading.Timer(LIMIT_SECONDS, interrupt).start()
+    threading.Thread(target=watch, daemon=True).start()
     end(_check(name, file))
 
 

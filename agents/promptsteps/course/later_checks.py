@@ -1,6 +1,8 @@
 """The checks of the exercises from s04 on. A check's docstring is the exercise's hint."""
 
+import io
 import runpy
+from contextlib import chdir, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -177,14 +179,15 @@ def s10_choose_cuts(exercise: Any) -> None:
     them. Sort only for the first, and measure again after each cut.
     """
     plan = [("memory", 40, 5), ("identity", 100, 4), ("tips", 10, 3), ("rules", 80, 6)]
+    plan.append(("safety", 100, 2))
     sections = [Section(fresh(name), "tea " * words, keep=keep) for name, keep, words in plan]
-    memory, identity, _, rules = sections
+    memory, identity, _, rules, safety = sections
     told = ", ".join(f"{s.name} (keep {s.keep}, size {len(s.text.split())})" for s in sections)
     for budget, rule, kept in [
-        (18, "nothing is cut, and the order stays", sections),
-        (15, "the lowest keep goes first, and no more than needed", [memory, identity, rules]),
-        (10, "cutting goes on until the rest fits", [identity, rules]),
-        (2, "an essential section stays, though it doesn't fit", [identity]),
+        (20, "nothing is cut, and the order stays", sections),
+        (17, "the lowest keep goes first, and no more", [memory, identity, rules, safety]),
+        (12, "cutting goes on until the rest fits", [identity, rules, safety]),
+        (2, "each essential section stays, though it doesn't fit", [identity, safety]),
     ]:
         came = exercise.fit(list(sections), budget)
         expect_type("fit returns a list of sections.", list, came)
@@ -261,3 +264,7 @@ def s13_your_agent(exercise: Any) -> None:
         else:
             expect_not_in(f"{question!r} comes without the hours.", hours, all_of(request))
         expect("The system prompt is the same for every question.", system, system_of(request))
+    script(reply(text(answer := fresh("answer"))))
+    with chdir(tools.workspace), redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
+        runpy.run_path(exercise.__file__, run_name="__main__")
+    expect_in("Run as a program, the file prints the agent's answer.", answer, printed.getvalue())

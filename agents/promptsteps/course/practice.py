@@ -27,6 +27,12 @@ def originals() -> dict[str, bytes]:
 
 def make(folder: Path) -> list[str]:
     """Add each file that is missing, and return their names."""
+    own = [p.name for p in folder.glob("[!.]*") if p.name != "venv" and p.suffix != ".whl"]
+    if own and not (folder / PRACTICE_MARK).exists():
+        raise InputError(
+            f"{folder} holds files of another project, such as {min(own)}, and the tea shop's "
+            "rules would mix with them. Name a new or empty folder."
+        )
     added = []
     for name, content in sorted(originals().items()):
         if not os.path.lexists(folder / name):
@@ -53,11 +59,15 @@ def reset(folder: Path, typed: str) -> tuple[str, Path | None]:
     return names[0], kept
 
 
+def enclosing(start: Path) -> Path | None:
+    """Return the practice folder that `start` is, or lies in."""
+    start = start.resolve()
+    return next((f for f in (start, *start.parents) if os.path.lexists(f / PRACTICE_MARK)), None)
+
+
 def find() -> Path:
-    """Return the practice folder that this command was run in."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / PRACTICE_MARK).is_file():
-            return folder
+    if folder := enclosing(Path.cwd()):
+        return folder
     raise InputError(
         "This is not a practice folder. Go to yours, or run `promptsteps practice DIR`."
     )

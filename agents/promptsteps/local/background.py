@@ -10,12 +10,13 @@ import json
 import logging
 import os
 import secrets
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ from promptsteps.local.weights import find_model
 log = logging.getLogger("promptsteps.local")
 
 POLL_SECONDS = 0.1
-STOP_SECONDS = 60
+LOAD_SECONDS, STOP_SECONDS = 180, 30
 
 
 def folder() -> Path:
@@ -51,7 +52,7 @@ def serve_here() -> tuple[str, str]:
 def ensure(minutes: float) -> tuple[str, str]:
     """Return the URL and key of a server for `LOCAL_MODEL`, and start one if there is none."""
     model = _describe_model()
-    with _one_script_at_a_time():
+    with _one_script_at_a_time(LOAD_SECONDS):
         order = _read("order.json")
         if _is_running() and order.get("model") == model:
             _write("order.json", order | {"minutes": minutes})  # This restarts the idle time.
@@ -76,7 +77,7 @@ def state() -> dict[str, Any]:
 
 def stop() -> bool:
     """End the server, and say whether there was one."""
-    with _one_script_at_a_time():
+    with _one_script_at_a_time(STOP_SECONDS):
         running = _is_running()
         _end_server()
     return running
@@ -95,12 +96,25 @@ def _describe_model() -> dict[str, Any]:
     }
 
 
+def was_stopped() -> bool:
+    """Say whether `stop` ended the server. One that idled out or died leaves `order.json`."""
+    return not (folder() / "order.json").exists()
+
+
 @contextmanager
-def _one_script_at_a_time() -> Iterator[None]:
+def _one_script_at_a_time(seconds: float) -> Iterator[None]:
+    lock = FileLock(folder() / "turn.lock")
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with waiting.spinner("Loading the model"), FileLock(folder() / "turn.lock"):
+        try:
+            held = lock.acquire(2)
+        except Timeout:
+            log.info("Waiting up to %g s for another script that is starting the model.", seconds)
+            held = lock.acquire(seconds)
+        with held, waiting.spinner("Loading the model"):
             yield
+    except Timeout:
+        raise UnavailableError("Another script holds the local model. Resume or end it.") from None
     except OSError as error:
         raise InputError(f"Cannot keep the model warm: {error}. Set LOCAL_KEEP_ALIVE=0.") from error
 
@@ -115,7 +129,7 @@ def _is_running(wait: float = 0.1) -> bool:
 
 
 def _end_server() -> None:
-    (folder() / "order.json").unlink(missing_ok=True)
+    _patiently(lambda: (folder() / "order.json").unlink(missing_ok=True))
     if _is_running(STOP_SECONDS):
         pid = _read("address.json").get("pid", "unknown")
         raise UnavailableError(f"The local model (pid {pid}) does not stop. End it yourself.")
@@ -145,6 +159,8 @@ def _wait_for_url(child: subprocess.Popen[bytes] | None) -> str:
         if (child is None or child.poll() is not None) and not _is_running():
             path = folder() / "server.log"
             cause = path.read_text("utf-8", "replace").strip().rpartition("\n")[2]
+            if not cause or (child and child.returncode < 0):
+                cause = "it was killed or it crashed, perhaps for lack of memory."
             raise InputError(f"The local model ended while loading: {cause} Its log is {path}.")
         time.sleep(POLL_SECONDS)
     return str(address["url"])
@@ -152,7 +168,7 @@ def _wait_for_url(child: subprocess.Popen[bytes] | None) -> str:
 
 def _read(name: str) -> dict[str, Any]:
     try:
-        return dict(json.loads((folder() / name).read_bytes()))
+        return dict(json.loads(_patiently((folder() / name).read_bytes)))
     except (FileNotFoundError, ValueError):
         return {}
 
@@ -161,7 +177,16 @@ def _write(name: str, fields: dict[str, Any]) -> None:
     """Write a temporary file, which only its owner can read, and rename it in one step."""
     with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
         json.dump(fields | {"written": time.time()}, draft)
-    Path(draft.name).replace(folder() / name)
+    _patiently(lambda: Path(draft.name).replace(folder() / name))
+
+
+def _patiently(action: Callable[[], Any]) -> Any:
+    """Retry for two seconds. Windows refuses a file while another process has it open."""
+    for _ in range(20):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(POLL_SECONDS)
+    return action()
 
 
 def _serve() -> None:
@@ -175,7 +200,8 @@ def _serve() -> None:
             if idle > 60 * order["minutes"] and not server.busy.locked():
                 break
             time.sleep(POLL_SECONDS)
-        os._exit(0)  # A tidy exit would wait for an answer that is under way.
+        # End at once. An exit would wait for llama.cpp's threads, on Windows even `os._exit`.
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":

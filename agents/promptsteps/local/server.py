@@ -37,7 +37,11 @@ class Server(ThreadingHTTPServer):
 
 
 def _load(path: str, own_template: bool, key: str) -> Any:
-    import xllamacpp
+    try:
+        import xllamacpp
+    except ImportError as error:
+        advice = " It needs the Microsoft Visual C++ Redistributable." * (os.name == "nt")
+        raise InputError(f"llama.cpp does not load here: {error}.{advice}") from error
 
     os.environ["LLAMA_SERVER_SLOTS_DEBUG"] = "1"  # Makes /slots show the text that was read.
     params = xllamacpp.CommonParams()
@@ -57,7 +61,9 @@ def _load(path: str, own_template: bool, key: str) -> Any:
     try:
         return xllamacpp.Server(params)
     except RuntimeError as error:
-        raise InputError(f"llama.cpp cannot load {path}. Check LOCAL_MODEL.") from error
+        raise InputError(
+            f"llama.cpp cannot load {path}. Check LOCAL_MODEL, and that memory is free."
+        ) from error
 
 
 class _LlamaError(Exception):

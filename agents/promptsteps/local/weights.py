@@ -85,6 +85,9 @@ def _cached(name: str, make: Callable[[Path], Path]) -> Path:
                     litter.unlink()
                 make(work).replace(gguf)
                 shutil.rmtree(work)
+    except RuntimeError as error:  # From the client of Xet, the hub's own store.
+        cause = " ".join(str(error).split())
+        raise InputError(f"Cannot get {name}: {cause} Try with HF_HUB_DISABLE_XET=1.") from error
     except (OSError, HTTPError, ValueError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         if "proxy" in cause.lower() and isinstance(error, ValueError | ImportError):

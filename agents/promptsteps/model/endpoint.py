@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from promptsteps import keys, local
-from promptsteps.errors import InputError, installed, proxy_advice
+from promptsteps.errors import InputError, UnavailableError, installed, proxy_advice
 from promptsteps.model.failures import require_message
-from promptsteps.model.gateways import add_key_header, mark_last_block, mend_reply
+from promptsteps.model.gateways import add_key_header, cap_reply, mark_last_block, mend_reply
 from promptsteps.model.settings import load_settings
 from promptsteps.model.transcript import Transcript
 
@@ -83,6 +83,8 @@ def _local_client() -> Anthropic:
 
     def follow_server(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         """If the server has exited, start another, and send the request to its port and key."""
+        if request.retries_taken and background.was_stopped():
+            raise UnavailableError("The local model was stopped. Ask again to start it.")
         if (now := background.ensure(minutes)) != first:
             url, key = now
             headers = {**request.headers, "authorization": f"Bearer {key}"}
@@ -144,7 +146,14 @@ def _client(
         base_url=url or None,
         api_key=key,
         http_client=http_client,
-        middleware=[*middleware, mark_last_block, *mending, Transcript(), require_message],
+        middleware=[
+            *middleware,
+            mark_last_block,
+            cap_reply,
+            *mending,
+            Transcript(),
+            require_message,
+        ],
     )
     keys.in_use.update(filter(None, [client.api_key, client.auth_token]))
     return client

@@ -3,10 +3,12 @@
 import io
 import logging
 import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
 
+from promptsteps.errors import InputError
 from promptsteps.files import read_text
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,14 @@ def load_settings() -> None:
         _say_once(".env" if use_file else "your shell", "your shell" if use_file else ".env")
     for name, value in saved.items():
         os.environ.setdefault(name, value)
+
+
+def chosen_window() -> int | None:
+    """Return `CONTEXT_WINDOW`, the model's window in tokens, if it is set."""
+    setting = os.getenv("CONTEXT_WINDOW", "").strip()
+    if setting and not re.fullmatch(r"[1-9]\d*([,_]\d{3})*", setting):
+        raise InputError(f"CONTEXT_WINDOW is {setting}. Give a number of tokens, such as 4096.")
+    return int(setting.replace(",", "")) if setting else None
 
 
 def origin(*names: str) -> str:

@@ -1,13 +1,11 @@
 """Asking an endpoint how much fits and how much a text takes. A gateway may know neither."""
 
-import os
-import re
 from functools import lru_cache
 from typing import Any
 
 from promptsteps import local
-from promptsteps.errors import InputError
 from promptsteps.model.endpoint import Endpoint
+from promptsteps.model.settings import chosen_window
 
 ASSUMED_WINDOW = 200_000
 ASK_SECONDS = 10
@@ -18,10 +16,8 @@ def known_window(model: str, endpoint: Endpoint | None) -> int | None:
     """Return the model's context window in tokens, if a setting or the endpoint states it."""
     if model == local.model_name():
         return local.CONTEXT_TOKENS
-    if setting := os.getenv("CONTEXT_WINDOW", "").strip():
-        if not re.fullmatch(r"[1-9]\d*([,_]\d{3})*", setting):
-            raise InputError(f"CONTEXT_WINDOW is {setting}. Give a number of tokens, such as 4096.")
-        return int(setting.replace(",", ""))
+    if window := chosen_window():
+        return window
     return (_stated_window(model, endpoint) if endpoint else None) or _WINDOWS.get(model)
 
 
@@ -32,7 +28,7 @@ def _stated_window(model: str, endpoint: Endpoint) -> int | None:
     client = endpoint.client.with_options(max_retries=0, timeout=ASK_SECONDS)
     try:
         return getattr(client.models.retrieve(model), "max_input_tokens", None)
-    except APIError:
+    except (APIError, ValueError):  # A gateway may answer an unknown route with no JSON.
         return None
 
 
@@ -56,6 +52,10 @@ def count_request(endpoint: Endpoint, **parts: Any) -> int | None:
         counted = endpoint.client.messages.count_tokens(
             model=endpoint.model, messages=[{"role": "user", "content": "."}], **parts
         )
-    except NotFoundError:
+    except (NotFoundError, ValueError):
         return None
-    return getattr(counted, "input_tokens", None)  # A gateway may send a web page.
+    # A gateway may send a web page, or always count 0. A word takes at least one token.
+    tokens = getattr(counted, "input_tokens", None)
+    return (
+        tokens if type(tokens) is int and tokens >= len(parts.get("system", "").split()) else None
+    )

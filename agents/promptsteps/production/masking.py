@@ -7,7 +7,8 @@ import logging
 import re
 import secrets
 from collections import OrderedDict
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_lowercase
 from threading import Lock
@@ -54,8 +55,8 @@ class Masking(Middleware):
         require("guards", "phonenumbers", "publicsuffixlist", "stdnum")
         self.enabled = enabled
         self._vault = Vault()
-        for handler in logging.getLogger("promptsteps").handlers if enabled else ():
-            handler.addFilter(_mask_record)
+        if enabled and not isinstance(factory := logging.getLogRecordFactory(), _MaskedRecords):
+            logging.setLogRecordFactory(_MaskedRecords(factory))
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
@@ -195,7 +196,15 @@ def _values_in(text: str) -> set[str]:
     return {value for value in found if not PLACEHOLDER.fullmatch(value)}
 
 
-def _mask_record(record: logging.LogRecord) -> bool:
-    record.args = mask_all(record.args)  # First, since formatting can cut a number in half.
-    record.msg, record.args = mask(record.getMessage()), ()
-    return True
+@dataclass
+class _MaskedRecords:
+    """Masks the package's log records as they are made, so that no handler sees a value."""
+
+    make: Callable[..., logging.LogRecord]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
+        record = self.make(*args, **kwargs)
+        if str(record.name).partition(".")[0] == "promptsteps":
+            record.args = mask_all(record.args)  # First, since formatting can cut a number in half.
+            record.msg, record.args = mask(record.getMessage()), ()
+        return record

@@ -22,7 +22,8 @@ _STOP_GAP = {
 }
 
 
-def cost(model: str, tokens: dict[str, int]) -> float | None:
+def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | None:
+    """Return a call's list price. An open model has one only at a `url` that sells it."""
     from genai_prices import Usage, calc_price, types
 
     usage = Usage(
@@ -32,6 +33,8 @@ def cost(model: str, tokens: dict[str, int]) -> float | None:
         output_tokens=tokens["output"],
     )
     try:
+        if url and "claude" not in model:
+            return float(calc_price(usage, model, provider_api_url=url).total_price)
         return float(calc_price(usage, model).total_price)
     except LookupError:
         if not (listed := _STOP_GAP.get(re.sub(r"-\d{8}$", "", model))):
@@ -73,7 +76,8 @@ class Tracing(Middleware):
                     "gen_ai.usage.output_tokens": tokens["output"],
                 }
             )
-            if (dollars := cost(response.model or params["model"], tokens)) is not None:
+            url = str(ctx.agent.connect().client.base_url)
+            if (dollars := cost(response.model or params["model"], tokens, url)) is not None:
                 span.set_attribute("promptsteps.cost_usd", dollars)
             return response
 

@@ -78,7 +78,7 @@ def _skill_files(folder: Path, request: Request, depth: int = 3) -> Iterator[Pat
                 yield path
             elif depth > 1:
                 yield from _skill_files(child, request, depth - 1)
-    except OSError as error:
+    except (OSError, InputError) as error:
         request.leave_out(str(folder), error, warn=True)
 
 

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from promptsteps.errors import InputError
-from promptsteps.files import confine, find_file, folders_down_to, follow, read_instructions
+from promptsteps.files import (
+    confine,
+    files_below,
+    find_file,
+    folders_down_to,
+    follow,
+    read_instructions,
+)
 from promptsteps.prompt.builders import ContextBuilder, Contribution, Request
 from promptsteps.prompt.front_matter import BLOCK
 from promptsteps.prompt.imports import MEANT_AS_PATH, in_full, mentions
@@ -74,11 +81,16 @@ class InstructionFiles:
             elif text := _read(self.request, path, self.root):
                 overridden |= name == "AGENTS.override.md"
                 self._add([path], text, keep)
-        for path in sorted((folder / ".claude/rules").rglob("*.md")):
-            self._add_rule(path, keep)
+        for path in files_below(folder / ".claude/rules", self._skip_folder):
+            if path.suffix == ".md":
+                self._add_rule(path, keep)
         local = _find(self.request, folder, "CLAUDE.local.md")
         if local and (text := _read(self.request, local, self.root)):
             self._add([local], text, keep)
+
+    def _skip_folder(self, error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            self._leave_out(Path(error.filename), InputError(error.strerror), warn=True)
 
     def _add_rule(self, path: Path, keep: int) -> None:
         try:
@@ -149,6 +161,12 @@ def _record(request: Request, path: Path, reason: object) -> None:
     request.state.setdefault("file_reasons", {}).setdefault(path, reason)
 
 
+def _stop(request: Request, path: Path, label: str, error: InputError) -> None:
+    request.stop(label, error)
+    _record(request, path, error)
+    request.state.setdefault("stopping_files", []).append(path)
+
+
 def _is_file(importer: Path, name: str) -> bool:
     return os.path.isfile(importer.parent / name)  # noqa: PTH113  (Path's can raise)
 
@@ -160,7 +178,12 @@ def file_section(kind: str, path: str, heading: str, text: str, **fields: Any) -
 
 
 def _find(request: Request, folder: Path, name: str) -> Path | None:
-    if stray := find_file(folder, f"{name}.txt"):
+    try:
+        stray = find_file(folder, f"{name}.txt")
+    except InputError as error:
+        _stop(request, (folder / name).parent, name, error)
+        return None
+    if stray:
         request.leave_out(str(stray), f"rename it to {name} to have it loaded.", warn=True)
         _record(request, stray, f"rename it to {name} to have it loaded")
     return find_file(folder, name)
@@ -172,9 +195,7 @@ def _read(request: Request, path: Path, root: Path) -> str:
             request.leave_out(path.relative_to(root).as_posix(), "blank")
             _record(request, path, "blank")
     except InputError as error:
-        request.stop(path.relative_to(root).as_posix(), error)
-        _record(request, path, error)
-        request.state.setdefault("stopping_files", []).append(path)
+        _stop(request, path, path.relative_to(root).as_posix(), error)
         return ""
     return text
 

@@ -14,10 +14,17 @@ def read_question(commands: Collection[str]) -> str:
     """Return what was typed or pasted. Ctrl-D raises `EOFError`."""
     with _drawing_on_stderr():
         _load_line_editing()
-        lines = [input("? ")]
+        typed_ahead = _more_is_waiting()  # Lines typed during an answer are each a question.
+        try:
+            lines = [input("? ")]
+        except KeyboardInterrupt:
+            if not ((readline := sys.modules.get("readline")) and readline.get_line_buffer()):
+                raise
+            print()  # As in a shell, Ctrl-C only clears a half-typed line.
+            return ""
         # Not every terminal marks a paste. Then its other lines are simply there already.
         with suppress(EOFError):
-            while lines[0].strip() not in commands and _more_is_waiting():
+            while not typed_ahead and lines[0].strip() not in commands and _more_is_waiting():
                 lines.append(input())
     return "\n".join(lines).strip()
 

@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from threading import current_thread, main_thread
 from typing import NoReturn
 
 from promptsteps.errors import InputError, RunError
@@ -16,10 +18,11 @@ from promptsteps.terminal.output import escape, log, said, say
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 LEAVE = ("exit", "quit", "/exit", "/quit")
-HELP = """/prompt     print the system prompt, as it would be built now
+END_KEY = "Ctrl-Z, then Enter" if sys.platform == "win32" else "Ctrl-D"
+HELP = f"""/prompt     print the system prompt, as it would be built now
 /new        start a new conversation
 /help       print this
-exit, quit  leave (so does Ctrl-D)"""
+exit, quit  leave (so does {END_KEY})"""
 
 
 def run(
@@ -45,7 +48,7 @@ def run(
             except KeyboardInterrupt:
                 if not typed:
                     raise
-                say("\nStopped that question. Ctrl-C again, or Ctrl-D, ends the run.")
+                say("\nStopped that question. Ctrl-C again ends the run.")
                 worst = INTERRUPTED
         sys.exit(worst)
 
@@ -58,6 +61,10 @@ def finish(action: Callable[[], object]) -> NoReturn:
 @contextmanager
 def quiet_exit() -> Iterator[None]:
     """End without a traceback on Ctrl-C, or when whatever reads stdout has gone."""
+    # By default these end Python with no `finally`, so a command would run on and results be lost.
+    for number in filter(None, [signal.SIGTERM, getattr(signal, "SIGHUP", None)]):
+        if signal.getsignal(number) == signal.SIG_DFL and current_thread() is main_thread():
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except KeyboardInterrupt:

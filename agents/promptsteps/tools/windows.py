@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 SET_QUOTA_AND_TERMINATE = 0x0101  # The rights that joining a job needs.
+EXTENDED_LIMITS, KILL_ON_JOB_CLOSE = 9, 0x2000
 
 
 def adopt(pid: int) -> Callable[[], None]:
@@ -14,6 +15,10 @@ def adopt(pid: int) -> Callable[[], None]:
     kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = ctypes.c_void_p
     job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
     process = ctypes.c_void_p(kernel.OpenProcess(SET_QUOTA_AND_TERMINATE, False, pid))
+    # Have Windows end the job if this program dies. These are the 64-bit layout's size and place.
+    limits = (ctypes.c_uint32 * 36)()
+    limits[4] = KILL_ON_JOB_CLOSE
+    kernel.SetInformationJobObject(job, EXTENDED_LIMITS, limits, ctypes.sizeof(limits))
     kernel.AssignProcessToJobObject(job, process)
     kernel.CloseHandle(process)
 
