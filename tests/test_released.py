@@ -16,6 +16,7 @@ from helpers import CLI, ROOT, execute, write
 from promptsteps import Conversation
 from promptsteps.agent.layers import ProjectContext, StageHint
 from promptsteps.course import grading
+from promptsteps.errors import installed
 from service_client import serving
 
 FIRST, SECOND = ROOT / "tests/released/e721060", ROOT / "tests/released/50cb049"
@@ -112,7 +113,8 @@ def test_eval_json_keeps_every_released_field(run, api, workspace):
 def test_every_released_import_and_example_loads(api):
     exec((SECOND / "imports.txt").read_text(), {})
     for file in SECOND.glob("examples/*.py"):
-        assert runpy.run_path(str(file))["__doc__"]
+        if file.stem != "embedded_memory" or installed("onnxruntime"):
+            assert runpy.run_path(str(file))["__doc__"]
 
 
 @pytest.mark.slow

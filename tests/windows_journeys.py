@@ -50,10 +50,12 @@ def practise_and_check():
 def s03_with_each_tool():
     (SHOP / "AGENTS.md").write_text("用中文回答\n", "utf-16")
     (SHOP / "note.txt").write_text("old\n")
+    # Wine's own `echo` writes another code page than Windows's, so write the console's here.
+    (SHOP / "print.py").write_text("import os; os.write(1, 'café'.encode('oem'))", "utf-8")
     acts = [
         use("read_file", path="skills\\discounts\\SKILL.md"),
         use("write_file", path="note.txt", content="one\ntwo\n"),
-        use("shell", command="echo café"),
+        use("shell", command=f'"{sys.executable}" print.py'),
     ]
     with FakeApi() as api:
         api.script(Reply(acts, "tool_use"), says("好 → done"))
