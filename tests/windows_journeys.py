@@ -21,6 +21,11 @@ HOME = Path(tempfile.mkdtemp())
 SHOP = HOME / "茶 shop"
 ENV = {k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC_", "CLAUDE"))}
 ENV |= {"PYTHONPATH": str(ROOT / "agents"), "PYTHON_DOTENV_DISABLED": "1"}
+# So small a model may never end its answer, which a lesson would report as an error.
+ASK = """import promptsteps
+client, model = promptsteps.connect()
+question = {"role": "user", "content": "What is the capital of France?"}
+print(client.messages.create(model=model, max_tokens=20, messages=[question]).content[0].text)"""
 
 
 def python(*arguments, code=0, **settings):
@@ -96,8 +101,7 @@ def explain():
 
 def the_local_model_starts_answers_and_stops():
     ENV["LOCAL_MODEL"] = sys.argv[1]
-    (SHOP / "AGENTS.md").write_text("## Rules\n- Use Python 3.9\n")
-    assert "3.9" in python("agents/s03_system_prompt.py", "What Python version?")
+    assert "Paris" in python("-c", ASK)
     pid = int(python(*CLI, "model").partition("(pid ")[2].partition(")")[0])
     assert "Stopped" in python(*CLI, "model", "stop")
     assert_ends(pid)
@@ -121,5 +125,8 @@ if __name__ == "__main__":
         explain,
         the_local_model_starts_answers_and_stops,
     ):
-        journey()
+        try:
+            journey()
+        finally:  # Under Wine, a server that is left would hold our output open.
+            python(*CLI, "model", "stop")
         print("passed:", journey.__name__, flush=True)
