@@ -3,6 +3,7 @@ site_name: promptsteps
 site_description: A short course on how an agent's system prompt is made
 docs_dir: build/pages
 extra_css: [public/site.css]
+extra_javascript: [public/site.js]
 nav:
   - Home: index.md
   - lessons/playground.md
@@ -43,7 +44,7 @@ plugins:
   search:
     # An option's dashes are a word, and a file keeps its extension.
     # Each Chinese character is a word.
-    separator: '[\s_,:!=@\[\]()"`/]+|(?<=\w)-|(?<=--)\b|\.(?!\d|(?:md|py|toml|txt|jsonl?|env)\b)|(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])'
+    separator: '[\s,:!=@\[\]()"`/]+|(?<=\w)-|(?<=--)\b|\.(?!\d|(?:md|py|toml|txt|jsonl?|env)\b)|(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])'
 
 theme:
   font: false # The theme's own fonts come from another host.

@@ -4,8 +4,8 @@ site_description: 一门小课程，讲智能体的系统提示词是怎么来�
 site_dir: build/zh
 extra: { homepage: lessons/zh/ }
 nav:
-  - 从这里开始: lessons/zh/index.md
   - lessons/zh/playground.md
+  - 从这里开始: lessons/zh/index.md
   - lessons/zh/s01_agent_loop.md
   - lessons/zh/s02_tools.md
   - lessons/zh/s03_system_prompt.md

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import downloads
 import mentions
-import search_names
+import search_index
 import source_pages
 from places import PAGES, ROOT, SITE, WORDS, names, relative, save, words
 from playground import assemble
@@ -88,8 +88,9 @@ def main() -> None:
     add_chinese_pages()
     copy_files(SITE)
     mentions.link_pages(list(MARKDOWN))
-    search_names.add()
-    (SITE / "404.html").unlink()  # Its links start at the host's root, which may not be ours.
+    search_index.write()
+    # The theme's 404 page links from the host's root, which may not be the site's.
+    (SITE / "public/404.html").replace(SITE / "404.html")
     (SITE / ".nojekyll").touch()  # Or GitHub Pages leaves out each name that starts with "_".
 
 

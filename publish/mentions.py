@@ -33,7 +33,9 @@ def link_pages(pages: list[str]) -> None:
         targets = names if in_manual else names | _defined_in(script)
         for code in soup.select("article code:not(pre *, a *, h1 *, h2 *, h3 *)"):
             name = code.text.partition("(")[0].removeprefix("@").removeprefix("kit.")
-            if name in targets and code.text not in OTHER_MEANINGS:
+            # Beside an exercise's file, a name is the exercise's own, and not the working one.
+            beside = code.find_previous_sibling(["a", "code"], string=re.compile("^exercises/"))
+            if name in targets and code.text not in OTHER_MEANINGS and not beside:
                 code.wrap(soup.new_tag("a", href=relative(targets[name], url(page))))
         for code in soup.select(MAY_WRAP):
             # In a command, a short option is as likely to be grep's or curl's.

@@ -60,6 +60,8 @@ def _page(name: str) -> str:
     for lesson, files in ideas.IDEAS.items():
         if Path(name).name.startswith(lesson[:4]) or name.removeprefix(PACKAGE) in files:
             links.append(f"[Lesson {lesson[:3]}]({relative(f'lessons/{lesson}.md', page)})")
+            for chinese in names(f"lessons/zh/{lesson}.md"):
+                links.append(f"[{lesson[:3]} 中文版]({relative(chinese, page)})")
     if name.endswith(".py") and not name.startswith(PACKAGE):
         links.append(download_line(name, page))
     formatter = HtmlFormatter(cssclass="highlight source", linespans="L", wrapcode=True)

@@ -30,7 +30,10 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def base(site):
-    handler = partial(SimpleHTTPRequestHandler, directory=site.parent)
+    class Host(SimpleHTTPRequestHandler):
+        error_message_format = (site / "404.html").read_text("utf-8").replace("%", "%%")
+
+    handler = partial(Host, directory=site.parent)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/site/"

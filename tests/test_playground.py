@@ -1,11 +1,12 @@
 """The playground, as a visitor uses it."""
 
+import json
 import re
 
 import pytest
 from playwright.sync_api import expect
 
-from browsing import both_widths, fits_the_screen, in_a_browser, style
+from browsing import PHONE, both_widths, fits_the_screen, in_a_browser, style
 from helpers import ROOT, command, execute, write
 from promptsteps import course
 from promptsteps.course import ideas
@@ -139,14 +140,59 @@ def test_the_class_can_be_edited_broken_and_reset(tab):
 
 def test_an_endless_loop_is_stopped_even_after_a_reload(tab):
     load(tab)
+    tab.fill("#agents", "My rules.")
     run_class(tab, CLASS.replace(HINT, "        while True: pass"))
     expect(tab.locator("#error")).to_contain_text("endless loop")
     tab.reload()
     expect(tab.locator("#error")).to_contain_text("endless loop")
-    tab.get_by_role("tab", name="The class").click()
-    tab.locator("#reset-class").click()
-    expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+    tab.get_by_role("button", name="Reset").click()  # The only one in sight is the class's.
+    expect(tab.locator("#prompt")).to_contain_text("My rules.")
     expect(tab.locator("#error")).to_be_empty()
+    tab.get_by_role("button", name="Undo").click()
+    expect(tab.locator("#draft")).to_have_value(re.compile("while True"))
+
+
+def test_nothing_typed_is_lost_to_a_reset_an_undo_or_a_second_tab(tab):
+    tab.goto(PAGE)
+    other = tab.context.new_page()
+    other.goto(PAGE)
+    tab.fill("#agents", "First.")
+    other.get_by_label("shell").uncheck()
+    expect(other.locator("#agents")).to_have_value("First.")
+    expect(tab.get_by_label("shell")).not_to_be_checked()
+    for _ in range(2):
+        tab.click("#reset-files")
+    tab.fill("#agents", "Second.")
+    tab.reload()
+    for text in ["First.", "Second.", "First."]:
+        tab.click("#undo-files")
+        expect(tab.locator("#agents")).to_have_value(text)
+    expect(tab.get_by_label("shell")).not_to_be_checked()
+
+
+def test_edits_that_50cb049_saved_still_open(tab):
+    texts = {"agents": "A.", "claude": "C.", "identity": "I.", "draft": "half typed"}
+    saved = texts | {"tools": ["shell"], "code": CLASS.replace("Tools you can call", "Tools")}
+    tab.goto("")
+    tab.evaluate("text => localStorage.setItem('/site/playground/', text)", json.dumps(saved))
+    load(tab)
+    assert {name: tab.input_value(f"#{name}") for name in texts} == texts
+    assert prompt(tab).endswith("A.\n\n---\n\nTools: shell.")
+
+
+@pytest.mark.parametrize("tab", [{"width": 1366, "height": 650}, PHONE], indirect=True)
+def test_the_end_of_a_long_prompt_can_be_read(tab):
+    load(tab)
+    tab.fill("#agents", "".join(f"- Rule {number}.\n" for number in range(200)))
+    tab.get_by_label("clock outside").check()
+    clock = tab.locator("[data-source=note] .text")
+    expect(clock).to_be_in_viewport(ratio=0.9)
+    assert clock.evaluate(
+        """text => {
+          const { left, bottom } = text.getBoundingClientRect();
+          return document.elementFromPoint(left + 5, bottom - 5) === text;
+        }"""
+    )
 
 
 def test_edits_survive_a_reload_and_a_change_of_language(tab):
@@ -154,7 +200,9 @@ def test_edits_survive_a_reload_and_a_change_of_language(tab):
     tab.fill("#identity", "You are Pekoe.")
     tab.get_by_label("shell").uncheck()
     run_class(tab, CLASS.replace("Tools you can call", "Tools"))
+    expect(tab.locator("#stale")).to_be_hidden()
     tab.fill("#draft", "half typed")
+    expect(tab.locator("#stale")).to_be_visible()
     for path in (PAGE, "lessons/zh/playground/"):
         load(tab, path)
         assert re.fullmatch(r"You are Pekoe\..*Tools: read_file, write_file\.", prompt(tab), re.S)
@@ -173,7 +221,7 @@ def test_it_works_by_keyboard_alone(tab):
         tab.keyboard.press(keys)
     tab.keyboard.press("Control+Enter")
     expect(tab.locator("#error")).to_contain_text("name 'x' is not defined")
-    for keys in ["Shift+Tab", "Enter", "Tab", "Tab", "ArrowRight"]:
+    for keys in ["Shift+Tab", "Enter", "Tab", "Tab", "Tab", "ArrowRight"]:
         tab.keyboard.press(keys)
     expect(tab.locator("#total")).to_contain_text("A cache could reuse")
 
@@ -187,8 +235,10 @@ def test_before_python_loads_the_page_has_the_prompt_and_the_progress(tab, tmp_p
     assert lasting(prompt(tab)) == show_prompt("s03", tmp_path, {"AGENTS.md": RULES})
     expect(tab.locator("article")).to_contain_text("no model, key or server")
     tab.fill("#agents", "Typed too soon.")
+    expect(tab.locator("#stale")).to_be_visible()
     held[0].continue_()
     expect(tab.locator("#prompt")).to_contain_text("Typed too soon.")
+    expect(tab.locator("#stale")).to_be_hidden()
     expect(tab.locator("#progress")).to_be_hidden()
 
 

@@ -47,6 +47,12 @@ def test_a_part_keeps_its_source_whatever_it_holds(ask, identity):
     assert sources(result)["_load_workspace_memory"].endswith(rules)
 
 
+def test_each_plain_string_is_a_part_with_a_count(ask):
+    result = ask(code=STATE["code"].replace("_tool_hint(),", "_tool_hint(), 'Fifth.', '第六',"))
+    assert list(sources(result).items())[4:] == [("string:1", "Fifth."), ("string:2", "第六")]
+    assert result["parts"][-1]["change"] == result["parts"][-1]["tokens"] > 0
+
+
 @given(texts, texts, texts, texts)
 def test_an_edit_is_marked_in_whole_lines_and_the_rest_is_old(head, old, new, tail):
     old, new = head + old + tail, head + new + tail

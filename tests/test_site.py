@@ -148,7 +148,10 @@ def test_the_cores_code_is_not_clipped(tab, width):
 
 
 @on_a_phone
-def test_the_picture_is_readable(tab):
+def test_the_pictures_are_readable(tab):
+    tab.goto(CORE[0])
+    loop = tab.locator(".language-text code").first
+    assert loop.evaluate("code => code.scrollWidth <= code.clientWidth")
     svg = (ROOT / "public/pictures/prompt.svg").read_text("utf-8")
     drawn_width, font_size = (re.search(p, svg)[1] for p in (r"0 0 (\d+)", r"font-size: (\d+)px"))
     tab.goto(S03)
@@ -249,15 +252,32 @@ def test_the_language_switch_works_both_ways(tab, base, path):
     expect(tab).to_have_url(base + path)
 
 
-def test_next_follows_the_course_in_each_language(tab, base):
-    tab.goto(S03)
-    tab.locator(".md-footer__link--next").click()
-    expect(tab.locator("h1")).to_contain_text("s04")
-    tab.goto("lessons/zh/")
-    expect(tab.locator(".md-footer__link--prev")).to_have_count(0)
-    for path in ["zh/playground", *(f"zh/{s.stem}" for s in course.lessons()[:3]), "s04_builders"]:
-        tab.get_by_role("link", name="下一页").click()
-        expect(tab).to_have_url(f"{base}lessons/{path}/")
+@pytest.mark.parametrize("folder", ["lessons/", "lessons/zh/"])
+def test_next_follows_the_course_in_each_language(tab, base, folder):
+    tab.goto(folder)
+    pages = [*(script.stem for script in course.lessons()[:3]), "ignored_rule"]
+    for path in [*(folder + page for page in pages), "lessons/s04_builders"]:
+        tab.locator(".md-footer__link--next").click()
+        expect(tab).to_have_url(f"{base}{path}/")
+
+
+def test_a_chinese_reader_opens_an_exercise_copies_it_and_goes_back(tab, base):
+    tab.goto("lessons/zh/s03_system_prompt/")
+    item = tab.locator("li", has_text="exercises/s03_see_edits.py").last
+    expect(item.get_by_role("link")).to_have_count(1)  # Its ContextBuilder is not s03's.
+    item.get_by_role("link").click()
+    tab.get_by_title("Copy to clipboard").click()
+    copied = tab.evaluate("navigator.clipboard.readText()")
+    assert copied.rstrip("\n") == exercises.given("s03_see_edits").rstrip("\n")
+    tab.get_by_role("link", name="s03 中文版").click()
+    expect(tab).to_have_url(f"{base}lessons/zh/s03_system_prompt/")
+
+
+def test_a_mistyped_address_leads_home(browser, base):
+    with browser.new_context() as context:
+        tab = context.new_page()
+        assert tab.goto(f"{base}lessons/s03/typo").status == 404
+        expect(tab.get_by_role("link", name="Go to the course")).to_have_attribute("href", base)
 
 
 def open_search(tab, path):
@@ -312,7 +332,24 @@ def test_search_finds_the_lesson_that_teaches_a_name(tab):
         assert f"/site/lessons/{lesson}" in found, words
         assert "/source/" not in found, words
     assert "/docs/models/" in first_three(tab, ".env")
-    assert "/lessons/#install" in first_three(tab, "install")
+
+
+@on_a_phone
+def test_a_plain_word_finds_the_learners_section_and_a_tap_shows_it(tab):
+    open_search(tab, "lessons/")
+    for words, place in {
+        "install": "#install",
+        "exercise": "#exercises-hints-and-solutions",
+        "hint": "#exercises-hints-and-solutions",
+        "system prompt": "s03_system_prompt/",
+        "api key": "#with-an-api-key",
+        "windows": "#set-up",
+        "uninstall": "#uninstall",
+    }.items():
+        assert f"/site/lessons/{place}" in first_three(tab, words), words
+    tab.get_by_role("listbox").locator("a").first.click()
+    expect(tab.locator("#uninstall")).to_be_in_viewport()
+    tab.locator("#uninstall").click()  # This fails while the search covers the page.
 
 
 def test_search_finds_every_option_api_name_and_script(tab):

@@ -1,7 +1,8 @@
 """What the playground shows of a prompt: its parts, their tokens, and a marked stretch."""
 
+import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from promptsteps.prompt.sections import SEPARATOR, estimate_tokens
@@ -19,7 +20,13 @@ def split(prompt: str, sources: Parts) -> Parts:
                 before, _, after = rest.partition(text)
                 parts[index : index + 1] = [("", before), (source, text), ("", after)]
                 break
-    return [part for part in parts if part[1]]
+    # Words that no method returned are a string in the class. Its number tells it from the next.
+    named, numbers = [], count(1)
+    for source, text in parts:
+        for piece in [text] if source else re.split(f"({SEPARATOR})", text):
+            plain = not source and re.search(r"\w", piece)
+            named.append((f"string:{next(numbers)}" if plain else source, piece))
+    return [part for part in named if part[1]]
 
 
 def after_edit(before: Parts, parts: Parts) -> dict[str, Any]:

@@ -4,38 +4,43 @@ import { MAX_SECONDS, startPython } from "./python.js";
 const $ = (id) => document.getElementById(id);
 const { defaults, preview, bytes, words } = JSON.parse($("playground-data").textContent);
 const say = (key, values) => words[key].replace(/{(\w+)}/g, (_, name) => values[name]);
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const signed = (number) => (number > 0 ? `+${number}` : `−${-number}`);
+const view = () => document.querySelector("[name=view]:checked").value;
 const ticks = [...document.querySelectorAll("[name=tool]")];
 const tabs = [...document.querySelectorAll("#play [role=tab]")];
 const TEXTS = ["agents", "claude", "identity", "draft"];
-const ORIGINAL = { ...defaults, draft: defaults.code }; // The draft becomes the code on Run.
+// The draft becomes the code on Run. `files` and `class` list what each tab's Reset has replaced.
+const ORIGINAL = { ...defaults, draft: defaults.code, files: [], class: [] };
+const PANELS = { files: ["agents", "claude", "identity", "tools"], class: ["code", "draft"] };
 const STORAGE_KEY = new URL(".", import.meta.url).pathname; // One for both languages.
 const PAUSE_MS = 1500; // Keystrokes in one field with less than this between them are one edit.
 
-let state = { ...ORIGINAL, ...saved() };
-let working = defaults; // The last state that gave a prompt.
-let before = state; // The same, as it was when the last edit began.
+let unsaved = {}; // Edits that the browser would not store.
+let state = latest();
+let shown = { state: ORIGINAL, view: "now" }; // The last request that gave a prompt.
+let before = state; // The state that was shown when the last edit began.
 let lastEdit = {};
 
-function saved() {
+function latest() {
   try {
-    return JSON.parse(localStorage.getItem(STORAGE_KEY));
+    return { ...ORIGINAL, ...JSON.parse(localStorage.getItem(STORAGE_KEY)), ...unsaved };
   } catch {
-    return {}; // Storage is turned off.
+    return { ...ORIGINAL, ...unsaved }; // Storage is turned off.
   }
 }
 
-function save() {
-  // Only what differs, so that a new version of the course reaches the other fields.
-  const edited = Object.entries(state).filter(
-    ([name, value]) => `${value}` !== `${ORIGINAL[name]}`,
-  );
+function save(changes) {
+  unsaved = { ...unsaved, ...changes };
+  state = latest(); // Read again, so as to keep what another browser tab has saved.
+  // Store only what differs, so that a new version of the course reaches the other fields.
+  const edited = Object.entries(state).filter(([name, value]) => !same(value, ORIGINAL[name]));
   try {
     localStorage.setItem(STORAGE_KEY, JSON.stringify(Object.fromEntries(edited)));
-    $("unsaved").hidden = true;
-  } catch {
-    $("unsaved").hidden = false;
-  }
+    unsaved = {};
+  } catch {} // Storage is full or turned off, and the next line says so.
+  $("unsaved").hidden = same(unsaved, {});
+  showStale();
 }
 
 function element(tag, className, ...children) {
@@ -47,6 +52,7 @@ function element(tag, className, ...children) {
 function showFields() {
   for (const name of TEXTS) $(name).value = state[name];
   for (const tick of ticks) tick.checked = state.tools.includes(tick.value);
+  for (const panel in PANELS) $(`undo-${panel}`).hidden = !state[panel].length;
   numberLines();
 }
 
@@ -62,7 +68,7 @@ function showPart({ source, pieces: [start, marked, end], tokens, change }, sour
   const text = element("div", "text", start, marked && element("mark", "", marked), end);
   text.classList.toggle("separator", /^[\n-]+$/.test(text.textContent) && !source);
   if (!source) return text;
-  const name = sources[source] ?? source;
+  const name = sources[source.split(":")[0]] ?? source;
   const size = say("tokens", { tokens }) + (change ? ` (${signed(change)})` : "");
   const part = element("div", "part", element("div", "label", element("b", "", name), size), text);
   part.dataset.source = source;
@@ -83,9 +89,16 @@ function showPrompt({ parts, tokens, change, reused, added, removed, log }) {
   $("added").textContent = added ?? "";
   $("removed").textContent = removed ?? "";
   $("log").textContent = log;
-  // Scroll a long prompt to the edit, and leave the page where it is.
-  const mark = !cached && $("prompt").querySelector("mark");
-  if (mark) $("prompt").scrollTop = mark.offsetTop - $("prompt").clientHeight / 2;
+  // Scroll the prompt, and not the page, to where the edit starts or the reusable text ends.
+  const mark = [...$("prompt").querySelectorAll("mark")].at(cached ? -1 : 0);
+  const place = mark?.offsetTop + (cached ? mark?.offsetHeight : 0);
+  if (mark) $("prompt").scrollTop = place - $("prompt").clientHeight / 2;
+}
+
+function showStale() {
+  const wanted = { ...state, code: state.draft };
+  const fresh = Object.keys(defaults).every((name) => same(wanted[name], shown.state[name]));
+  $("result").classList.toggle("stale", !fresh || view() !== shown.view);
 }
 
 function showResult(request, result) {
@@ -93,14 +106,16 @@ function showResult(request, result) {
   const code = request.state.code.split("\n")[line - 1]?.trim() ?? "";
   const message = stopped ? say("stopped", { seconds: MAX_SECONDS }) : (error ?? "");
   $("error").textContent = (line ? say("line", { line, code }) : "") + message;
-  $("result").classList.toggle("stale", message !== "");
   numberLines(request.state.code === state.draft && line);
   if (message) {
     $("log").textContent = result.log ?? "";
+    // A class that was saved broken fails on load, when its tab is closed.
+    if (!lastEdit.time && state.code !== ORIGINAL.code) openTab($("class-tab"));
   } else {
-    working = request.state;
+    shown = request;
     showPrompt(result);
   }
+  showStale();
 }
 
 function showStatus(key) {
@@ -115,20 +130,35 @@ const ask = startPython({
   onFailed: () => showStatus("failed"),
   onResult: showResult,
 });
-const refresh = () =>
-  ask({ state, before, view: document.querySelector("[name=view]:checked").value });
+
+function refresh() {
+  showStale();
+  ask({ state, before, view: view() });
+}
 
 function edit(changes, field) {
-  if (!field || field !== lastEdit.field || Date.now() - lastEdit.time > PAUSE_MS) before = working;
+  const continued = field && field === lastEdit.field && Date.now() - lastEdit.time < PAUSE_MS;
+  if (!continued) before = shown.state;
   lastEdit = { field, time: Date.now() };
-  state = { ...state, ...changes };
-  save();
+  save(changes);
   refresh();
 }
 
-function reset(...fields) {
-  edit(Object.fromEntries(fields.map((name) => [name, ORIGINAL[name]])));
+const fieldsOf = (panel, from) => Object.fromEntries(PANELS[panel].map((key) => [key, from[key]]));
+const editsIn = (panel) =>
+  [fieldsOf(panel, state)].filter((fields) => !same(fields, fieldsOf(panel, ORIGINAL)));
+
+function reset(panel) {
+  edit({ ...fieldsOf(panel, ORIGINAL), [panel]: [...editsIn(panel), ...state[panel]] });
   showFields();
+}
+
+// What was typed since the Reset joins the end of the list, so a further Undo brings it back.
+function undo(panel) {
+  const [last, ...earlier] = state[panel];
+  edit({ ...last, [panel]: [...earlier, ...editsIn(panel)] });
+  showFields();
+  $(`reset-${panel}`).focus(); // The Undo button may be gone.
 }
 
 function openTab(chosen) {
@@ -145,10 +175,12 @@ for (const name of ["agents", "claude", "identity"]) {
 }
 $("tools").onchange = () =>
   edit({ tools: ticks.filter((tick) => tick.checked).map((tick) => tick.value) });
-$("view").onchange = refresh;
+$("view").onchange = () => {
+  $("result").scrollIntoView({ block: "nearest" });
+  refresh();
+};
 $("draft").oninput = () => {
-  state = { ...state, draft: $("draft").value };
-  save();
+  save({ draft: $("draft").value });
   numberLines();
 };
 $("draft").onkeydown = (event) => {
@@ -159,14 +191,23 @@ $("draft").onkeydown = (event) => {
   document.execCommand("insertText", false, `\n${line.match(/^ */)}`); // The one way that keeps Undo.
 };
 $("run").onclick = () => edit({ code: state.draft });
-$("reset-class").onclick = () => reset("code", "draft");
-$("reset-files").onclick = () => reset("agents", "claude", "identity", "tools");
+for (const panel in PANELS) {
+  $(`reset-${panel}`).onclick = () => reset(panel);
+  $(`undo-${panel}`).onclick = () => undo(panel);
+}
 for (const [index, tab] of tabs.entries()) {
   tab.onclick = () => openTab(tab);
   tab.onkeydown = ({ key }) => {
     if (key === "ArrowLeft" || key === "ArrowRight") openTab(tabs[1 - index]);
   };
 }
+
+// Follow what another browser tab saves. A page that Back returns to has missed those events.
+onstorage = onpageshow = () => {
+  state = latest();
+  showFields();
+  refresh();
+};
 
 showFields();
 showPrompt(preview);

@@ -1,0 +1,59 @@
+"""Write each language's search index: the learner's pages first, and an entry for each name.
+
+The search has no weights. It ranks an early match in a heading first, then an early match in the
+text, then the order of the entries. It also takes a word for the start of a longer one.
+"""
+
+import json
+import re
+from typing import Any
+
+import promptsteps
+from places import SITE
+
+# A dot, an underscore or a second capital tells a name from a plain word.
+NAME = re.compile(r"\.|\w_\w|[a-z][A-Z]")
+# Contributing is left out: its headings, such as "Exercises", are not what a learner means.
+OTHERS = ["docs/(?!contributing)", "source/"]
+PAGES = {
+    "search.json": ["lessons/(?!zh)", "$", *OTHERS],
+    "search.zh.json": ["lessons/zh/", "lessons/s(?!0[1-3])", *OTHERS],
+}
+REFERENCE = ["docs/command-line/", "docs/api/", "docs/(?!figures)"]
+Entry = dict[str, Any]
+
+
+def write() -> None:
+    index = json.loads((SITE / "search.json").read_text("utf-8"))
+    for file, pages in PAGES.items():
+        items = _in_order(index["items"], pages)
+        lessons = _in_order(items, [r"lessons/(zh/)?s\d"])
+        # A script's name gives its lesson's subject: "tools" for s02_tools.
+        tops = [item for item in lessons if item["level"] == 1]
+        subjects = [_entry(" ".join(top["location"][:-1].split("_")[1:]), top) for top in tops]
+        named = _names(lessons) + _names(_in_order(items, REFERENCE))
+        named.sort(key=lambda entry: len(entry["text"]))  # `--mode` goes before `--model`.
+        text = json.dumps(index | {"items": subjects + items + named}, ensure_ascii=False)
+        (SITE / file).write_text(text, "utf-8")
+
+
+def _in_order(items: list[Entry], patterns: list[str]) -> list[Entry]:
+    found = (item for each in patterns for item in items if re.match(each, item["location"]))
+    return list({item["location"]: item for item in found}.values())
+
+
+def _names(sections: list[Entry]) -> list[Entry]:
+    """Point each name at the first section that has it in code type."""
+    entries: dict[str, Entry] = {}
+    for section in sections:
+        code = " ".join(re.findall(r"<code>([^<]+)", section["text"]))
+        for word in re.findall(r"[\w-]+(?:\.(?:md|py|toml|txt|jsonl?)\b)?", code):
+            if NAME.search(word) or word[:2] == "--" or word in vars(promptsteps)["__all__"]:
+                entries.setdefault(word, _entry(word, section))
+    return list(entries.values())
+
+
+def _entry(words: str, section: Entry) -> Entry:
+    # In a heading, `prompt_mode` would be found by "prompt" ahead of the lessons on prompts.
+    title = section["title"] if NAME.search(words) else words
+    return section | {"level": 2, "title": title, "text": words}
