@@ -34,7 +34,7 @@ def link_pages(pages: list[str]) -> None:
         for code in soup.select("article code:not(pre *, a *, h1 *, h2 *, h3 *)"):
             name = code.text.partition("(")[0].removeprefix("@").removeprefix("kit.")
             # Beside an exercise's file, a name is the exercise's own, and not the working one.
-            beside = code.find_previous_sibling(["a", "code"], string=re.compile("^exercises/"))
+            beside = any(each.text.startswith("exercises/") for each in code.previous_siblings)
             if name in targets and code.text not in OTHER_MEANINGS and not beside:
                 code.wrap(soup.new_tag("a", href=relative(targets[name], url(page))))
         for code in soup.select(MAY_WRAP):

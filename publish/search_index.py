@@ -19,7 +19,7 @@ PAGES = {
     "search.json": ["lessons/(?!zh)", "$", *OTHERS],
     "search.zh.json": ["lessons/zh/", "lessons/s(?!0[1-3])", *OTHERS],
 }
-REFERENCE = ["docs/command-line/", "docs/api/", "docs/(?!figures)"]
+REFERENCES = [["docs/command-line/"], ["docs/api/", "docs/(?!figures|command-line)"]]
 Entry = dict[str, Any]
 
 
@@ -31,8 +31,9 @@ def write() -> None:
         # A script's name gives its lesson's subject: "tools" for s02_tools.
         tops = [item for item in lessons if item["level"] == 1]
         subjects = [_entry(" ".join(top["location"][:-1].split("_")[1:]), top) for top in tops]
-        named = _names(lessons) + _names(_in_order(items, REFERENCE))
-        named.sort(key=lambda entry: len(entry["text"]))  # `--mode` goes before `--model`.
+        groups = [lessons, *(_in_order(items, pages) for pages in REFERENCES)]
+        named = [entry for sections in groups for entry in _names(sections)]
+        named.sort(key=lambda entry: entry["text"].index(" "))  # The shorter name wins a tie.
         text = json.dumps(index | {"items": subjects + items + named}, ensure_ascii=False)
         (SITE / file).write_text(text, "utf-8")
 
@@ -55,5 +56,6 @@ def _names(sections: list[Entry]) -> list[Entry]:
 
 def _entry(words: str, section: Entry) -> Entry:
     # In a heading, `prompt_mode` would be found by "prompt" ahead of the lessons on prompts.
-    title = section["title"] if NAME.search(words) else words
-    return section | {"level": 2, "title": title, "text": words}
+    title = "" if NAME.search(words) else words
+    text = f"{words} · {section['path'][-1]}"
+    return section | {"level": 2, "title": title, "path": [], "text": text}

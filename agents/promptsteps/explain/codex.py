@@ -34,7 +34,8 @@ _FENCE_OR_HEADING = re.compile(r"^(```|~~~).*?^\1|^#{1,6}[ \t]+([^\r\n]+)", re.M
 
 
 def fates(start: Path, found: list[Path], home: Path | None) -> list[Fate]:
-    user, rows = {}, list[Fate]()
+    user: dict[str, Any] = {}
+    rows: list[Fate] = []
     if home:
         home = Path(os.getenv("CODEX_HOME") or home / ".codex").absolute()
         user, rows = read_settings(home / "config.toml", _parse, stops=True)
