@@ -15,7 +15,7 @@ def test_the_answer_follows_an_edit_with_no_key_and_no_network(small_model, work
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     for version, other in [("3.12", "3.9"), ("3.9", "3.12")]:
         write(workspace, {"AGENTS.md": f"## Rules\n- Use Python {version}\n"})
-        result = execute(command("s03", "What Python version?"), env=offline)
+        result = execute(command("s03", "Which Python version do we use?"), env=offline)
         assert result.returncode == 0, result.stderr
         assert "local model" in result.stderr
         assert version in result.stdout

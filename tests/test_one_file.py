@@ -68,7 +68,7 @@ def test_it_answers_from_agents_md_on_a_real_model(small_model, copy, workspace,
     assert "promptsteps model start" in execute([sys.executable, copy, "q"]).stderr
     settings = execute([*CLI, "model", "start"]).stdout
     write(workspace, {".env": settings, "AGENTS.md": "## Rules\n- Use Python 3.9\n"})
-    answer = execute([sys.executable, copy, "What Python version?"]).stdout
+    answer = execute([sys.executable, copy, "Which Python version do we use?"]).stdout
     execute([*CLI, "model", "stop"])
     assert "3.9" in answer
 
