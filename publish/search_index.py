@@ -14,10 +14,10 @@ from places import SITE
 # A dot, an underscore or a second capital tells a name from a plain word.
 NAME = re.compile(r"\.|\w_\w|[a-z][A-Z]")
 # Contributing is left out: its headings, such as "Exercises", are not what a learner means.
-OTHERS = ["docs/(?!contributing)", "source/"]
+DOCS = "docs/(?!contributing)"
 PAGES = {
-    "search.json": ["lessons/(?!zh)", "$", *OTHERS],
-    "search.zh.json": ["lessons/zh/", "lessons/s(?!0[1-3])", *OTHERS],
+    "search.json": ["lessons/(?!zh)", "$", DOCS],
+    "search.zh.json": ["lessons/zh/", "lessons/s(?!0[1-3])", DOCS],
 }
 REFERENCES = [["docs/command-line/"], ["docs/api/", "docs/(?!figures|command-line)"]]
 Entry = dict[str, Any]
@@ -31,8 +31,12 @@ def write() -> None:
         # A script's name gives its lesson's subject: "tools" for s02_tools.
         tops = [item for item in lessons if item["level"] == 1]
         subjects = [_entry(" ".join(top["location"][:-1].split("_")[1:]), top) for top in tops]
-        groups = [lessons, *(_in_order(items, pages) for pages in REFERENCES)]
-        named = [entry for sections in groups for entry in _names(sections)]
+        # The list of all the code answers only for a file that no lesson names.
+        taught = _names(_in_order(index["items"], ["source/"])) | _names(lessons)
+        titles = [subject["title"] for subject in subjects]
+        named = [entry for name, entry in taught.items() if name.lower() not in titles]
+        for reference in REFERENCES:
+            named += _names(_in_order(items, reference)).values()
         named.sort(key=lambda entry: entry["text"].index(" "))  # The shorter name wins a tie.
         text = json.dumps(index | {"items": subjects + items + named}, ensure_ascii=False)
         (SITE / file).write_text(text, "utf-8")
@@ -43,7 +47,7 @@ def _in_order(items: list[Entry], patterns: list[str]) -> list[Entry]:
     return list({item["location"]: item for item in found}.values())
 
 
-def _names(sections: list[Entry]) -> list[Entry]:
+def _names(sections: list[Entry]) -> dict[str, Entry]:
     """Point each name at the first section that has it in code type."""
     entries: dict[str, Entry] = {}
     for section in sections:
@@ -51,7 +55,7 @@ def _names(sections: list[Entry]) -> list[Entry]:
         for word in re.findall(r"[\w-]+(?:\.(?:md|py|toml|txt|jsonl?)\b)?", code):
             if NAME.search(word) or word[:2] == "--" or word in vars(promptsteps)["__all__"]:
                 entries.setdefault(word, _entry(word, section))
-    return list(entries.values())
+    return entries
 
 
 def _entry(words: str, section: Entry) -> Entry:

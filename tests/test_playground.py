@@ -193,6 +193,12 @@ def test_the_end_of_a_long_prompt_can_be_read(tab):
           return document.elementFromPoint(left + 5, bottom - 5) === text;
         }"""
     )
+    tab.get_by_label("Now").check()
+    expect(clock).to_have_count(0)
+    tab.locator("#reset-files").evaluate("button => button.scrollIntoView({ block: 'end' })")
+    tab.click("#reset-files")
+    expect(tab.locator("#prompt")).to_contain_text("kettle")
+    expect(tab.locator("#undo-files")).to_be_in_viewport()
 
 
 def test_edits_survive_a_reload_and_a_change_of_language(tab):

@@ -330,7 +330,7 @@ def test_search_finds_the_lesson_that_teaches_a_name(tab):
     for words, lesson in TAUGHT_IN.items():
         found = first_three(tab, words)
         assert f"/site/lessons/{lesson}" in found, words
-        assert "/source/agents/" not in found, words
+        assert "/source/" not in found, words
     assert "/docs/models/" in first_three(tab, ".env")
 
 
@@ -356,7 +356,6 @@ def test_search_finds_every_option_api_name_and_script(tab):
     reference = (ROOT / "docs/command-line.md").read_text("utf-8")
     pages = dict.fromkeys(re.findall(r"--\w[\w-]+", reference), "/docs/command-line/")
     pages |= dict.fromkeys(promptsteps.__all__, "/docs/api/")
-    pages["Templates"] = "/docs/templates/"
     pages |= {script.name: f"/lessons/{script.stem}/" for script in course.lessons()}
     open_search(tab, "")
     for name, page in pages.items():

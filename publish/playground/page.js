@@ -91,14 +91,17 @@ function showPrompt({ parts, tokens, change, reused, added, removed, log }) {
   $("log").textContent = log;
   // Scroll the prompt, and not the page, to where the edit starts or the reusable text ends.
   const mark = [...$("prompt").querySelectorAll("mark")].at(cached ? -1 : 0);
-  const place = mark?.offsetTop + (cached ? mark?.offsetHeight : 0);
-  if (mark) $("prompt").scrollTop = place - $("prompt").clientHeight / 2;
+  if (!mark) return;
+  const place = mark.offsetTop + (cached ? mark.offsetHeight : 0);
+  $("prompt").scrollTop = place - $("prompt").clientHeight / 2;
 }
 
+// Dim the prompt if the last run failed, or if it was not built from what the controls now hold.
 function showStale() {
   const wanted = { ...state, code: state.draft };
   const fresh = Object.keys(defaults).every((name) => same(wanted[name], shown.state[name]));
-  $("result").classList.toggle("stale", !fresh || view() !== shown.view);
+  const failed = $("error").textContent !== "";
+  $("result").classList.toggle("stale", failed || !fresh || view() !== shown.view);
 }
 
 function showResult(request, result) {
@@ -109,7 +112,7 @@ function showResult(request, result) {
   numberLines(request.state.code === state.draft && line);
   if (message) {
     $("log").textContent = result.log ?? "";
-    // A class that was saved broken fails on load, when its tab is closed.
+    // If a saved class fails as the page loads, show it, so that the Reset in sight is its own.
     if (!lastEdit.time && state.code !== ORIGINAL.code) openTab($("class-tab"));
   } else {
     shown = request;
@@ -145,8 +148,12 @@ function edit(changes, field) {
 }
 
 const fieldsOf = (panel, from) => Object.fromEntries(PANELS[panel].map((key) => [key, from[key]]));
-const editsIn = (panel) =>
-  [fieldsOf(panel, state)].filter((fields) => !same(fields, fieldsOf(panel, ORIGINAL)));
+
+// List the panel's fields as one entry for Undo, or as none if the visitor has not changed them.
+function editsIn(panel) {
+  const fields = fieldsOf(panel, state);
+  return same(fields, fieldsOf(panel, ORIGINAL)) ? [] : [fields];
+}
 
 function reset(panel) {
   edit({ ...fieldsOf(panel, ORIGINAL), [panel]: [...editsIn(panel), ...state[panel]] });
