@@ -3,6 +3,7 @@ import select
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -69,6 +70,14 @@ def assert_failed(result, code, *words):
     error = result.stderr[result.stderr.index("error: ") :]
     for word in words:
         assert word in error
+
+
+def until(condition):
+    for _ in range(200):
+        if condition():
+            return
+        time.sleep(0.1)
+    pytest.fail("It never happened.")
 
 
 class Screen:

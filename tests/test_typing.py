@@ -8,10 +8,11 @@ import signal
 import threading
 from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from fake_api import calls, last_text, says
-from helpers import at_a_terminal, command
+from helpers import at_a_terminal, command, until
 
 UP, LEFT, BACKSPACE = "\x1b[A", "\x1b[D", "\x7f"
 
@@ -90,6 +91,8 @@ def test_lines_typed_during_an_answer_and_ctrl_c_on_a_half_typed_one(session, ap
     with session(command("s01")) as screen:
         os.write(screen.descriptor, b"half")
         screen.until("half")
+        # Python's readline misses a signal that comes between its echo and its wait for a key.
+        until(lambda: psutil.Process(screen.process.pid).status() == psutil.STATUS_SLEEPING)
         screen.process.send_signal(signal.SIGINT)
         screen.until("? ")
         screen.type("one")

@@ -5,14 +5,13 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from filelock import FileLock
 
-from helpers import CLI, assert_failed, at_a_terminal, command, execute
+from helpers import CLI, assert_failed, at_a_terminal, command, execute, until
 from promptsteps import RunError, connect, course, local
 from promptsteps.local import background, weights
 
@@ -39,14 +38,6 @@ def start_elsewhere(**settings):
     result = execute([*CLI, "model", "start"], env=os.environ | settings)
     assert result.returncode == 0, result.stderr
     return result
-
-
-def until(condition):
-    for _ in range(200):
-        if condition():
-            return
-        time.sleep(0.1)
-    pytest.fail("It never happened.")
 
 
 def test_scripts_that_start_together_share_one_server_and_one_says_so():
