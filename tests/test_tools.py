@@ -2,6 +2,8 @@ import os
 import re
 import resource
 import signal
+import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -87,6 +89,28 @@ def test_a_timeout_kills_the_children_too(tools, workspace, monkeypatch):
     os.set_blocking(watcher, True)
     with os.fdopen(watcher) as pipe:
         assert pipe.read() == "hi\n"  # The pipe ends only when its writer is dead.
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_as_a_command_starts_kills_it_too(tools, monkeypatch, request, name):
+    number, popen, started = signal.Signals[name], subprocess.Popen, []
+
+    def start_and_signal(*args, **options):
+        started.append(popen(*args, **options))
+        request.addfinalizer(started[0].kill)
+        signal.raise_signal(number)
+        return started[0]
+
+    def leave(*_):
+        sys.exit(name)
+
+    before = signal.signal(number, leave)
+    request.addfinalizer(lambda: signal.signal(number, before))
+    monkeypatch.setattr(subprocess, "Popen", start_and_signal)
+    with pytest.raises(SystemExit, match=name):
+        tools.shell("exec sleep 600")
+    assert started[0].poll() == -signal.SIGKILL
+    assert signal.getsignal(number) is leave
 
 
 FORMS = [("", "utf-8")] + [
