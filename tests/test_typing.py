@@ -5,6 +5,8 @@ import readline
 import select
 import shlex
 import signal
+import subprocess
+import sys
 import threading
 from contextlib import contextmanager
 
@@ -111,3 +113,19 @@ def test_a_command_ends_when_the_terminal_is_closed(session, api, workspace):
         with (workspace / "held").open() as held:
             screen.process.send_signal(signal.SIGHUP)
             assert select.select([held], [], [], 30)[0]  # The pipe closes when `sleep` ends.
+
+
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
+def test_a_second_signal_lets_the_clean_up_finish(name):
+    program = f"""
+import signal
+from promptsteps.terminal.session import quiet_exit
+with quiet_exit():
+    try:
+        signal.raise_signal(signal.{name})
+    finally:
+        signal.raise_signal(signal.{name})
+        print("cleaned up")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (128 + signal.Signals[name], "cleaned up\n")

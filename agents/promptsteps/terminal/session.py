@@ -64,7 +64,7 @@ def quiet_exit() -> Iterator[None]:
     # By default these end Python with no `finally`, so a command would run on and results be lost.
     for number in filter(None, [signal.SIGTERM, getattr(signal, "SIGHUP", None)]):
         if signal.getsignal(number) == signal.SIG_DFL and current_thread() is main_thread():
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+            signal.signal(number, _exit_once)
     try:
         yield
     except KeyboardInterrupt:
@@ -74,6 +74,13 @@ def quiet_exit() -> Iterator[None]:
         # Python flushes stdout once more on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(FAILED)
+
+
+def _exit_once(number: int, _frame: object) -> None:
+    # When a terminal closes, both the shell and the system send SIGHUP. A second exit would
+    # interrupt the `finally` blocks that the first one is running.
+    if not isinstance(sys.exception(), SystemExit):
+        sys.exit(128 + number)
 
 
 def attempt(action: Callable[[], object]) -> int:
