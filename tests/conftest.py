@@ -30,7 +30,8 @@ settings.load_profile("seeded")
 
 # A shell script's background job ignores Ctrl-C, and so would every lesson that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-# `nohup` does the same for a closed terminal. A handler keeps us running, and is not inherited.
+# Under `nohup` the lessons would inherit an ignored SIGHUP too. A handler that does nothing still
+# lets pytest outlive its terminal, and the programs that it starts get the default back.
 if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 

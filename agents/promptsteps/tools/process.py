@@ -18,8 +18,8 @@ def run_command(command: str, cwd: Path, seconds: float, keep_bytes: int) -> tup
     """Return the exit code (None after a timeout) and the start of the output."""
     on_windows = sys.platform == "win32"
     with ExitStack() as cleanup:
-        # Ctrl-C or a closed terminal can raise an exception on any line. Between the command's
-        # start and `cleanup` hearing of it, that would leave the command running.
+        # Hold back Ctrl-C and other signals until `cleanup` is set to kill the command. A signal
+        # raises an exception, and one raised any earlier would leave the command running.
         with _signals_postponed():
             process = subprocess.Popen(
                 command,
