@@ -120,6 +120,7 @@ def main() -> None:
     registry = ToolRegistry()
     registry.register(tools.read_file)
     registry.register(kit.ask_first(tools.write_file, args.yes))
+    registry.register(kit.ask_first(tools.edit_file, args.yes))
     registry.register(kit.ask_first(tools.shell, args.yes))
     context = ContextBuilder(args.workspace, registry)
     answer = partial(agent_loop, registry=registry, context=context)

@@ -129,6 +129,7 @@ def main() -> None:
     registry = ToolRegistry()
     registry.register(tools.read_file)
     registry.register(kit.ask_first(tools.write_file, args.yes))
+    registry.register(kit.ask_first(tools.edit_file, args.yes))
     registry.register(kit.ask_first(tools.shell, args.yes))
     context = kit.ContextBuilder(args.workspace, registry)
     add_builders(context)

@@ -23,6 +23,7 @@ def build_agent(args: Namespace) -> Agent:
     registry = ToolRegistry()
     registry.register(tools.read_file)
     registry.register(terminal.ask_first(tools.write_file, args.yes))
+    registry.register(terminal.ask_first(tools.edit_file, args.yes))
     registry.register(terminal.ask_first(tools.shell, args.yes))
     context = ContextBuilder(args.workspace, registry)
     add_builders(context)

@@ -41,6 +41,7 @@ def build_agent(args: Namespace) -> Agent:
     registry = ToolRegistry()
     registry.register(tools.read_file)
     registry.register(tools.write_file)
+    registry.register(tools.edit_file)
     registry.register(tools.shell)
     registry.register(delegate)
     context = ContextBuilder(args.workspace, registry)

@@ -1,7 +1,4 @@
-"""What the parts of s03's prompt are worth, on model-labelled cases that depend on each.
-
-The tool hint is left out: the local model chooses its tools without the system prompt.
-"""
+"""What the parts of s03's prompt are worth, on model-labelled cases that depend on each."""
 
 import io
 import os
@@ -82,7 +79,7 @@ def results(cases, rules=RULES, dropped=None):
     (FOLDER / "AGENTS.md").write_text(rules)
     tools, registry = Tools(FOLDER), S03["ToolRegistry"]()
     registry.register(tools.read_file)
-    for tool in (tools.write_file, tools.shell):  # With no terminal, both are denied.
+    for tool in (tools.write_file, tools.edit_file, tools.shell):  # No terminal, so all are denied.
         registry.register(S03["kit"].ask_first(tool, yes=False))
     context = S03["ContextBuilder"](FOLDER, registry)
     if dropped and dropped != "identity":

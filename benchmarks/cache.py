@@ -8,18 +8,14 @@ import tempfile
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from unittest.mock import patch
 
 import time_machine
 
 from promptsteps import course, kit, model
-from promptsteps.local import template
 from promptsteps.model import endpoint
 
 QUESTIONS = [f"How many tins does shelf {n} hold?" for n in range(1, 7)]
-# A lesson, the lines in its AGENTS.md, and the reminder's limit. 100 lines are over that limit.
-LIMIT = template.REMINDER_CHARS
-RUNS = [("s04", 6, LIMIT), ("s05", 6, LIMIT), ("s05", 6, 0), ("s05", 100, LIMIT)]
+RUNS = [("s04", 6), ("s05", 6), ("s04", 60), ("s05", 60)]  # A lesson, and its lines of rules.
 
 
 def replies_by_turn(lesson, workspace, client, name):
@@ -28,7 +24,7 @@ def replies_by_turn(lesson, workspace, client, name):
 
     def record(request, call_next):
         response = call_next(request)
-        turns[-1].extend(each["usage"] for each in response.json()["local"]["passes"])
+        turns[-1].append(response.json()["usage"])
         return response
 
     class Questions(io.StringIO):
@@ -53,29 +49,24 @@ def replies_by_turn(lesson, workspace, client, name):
 
 
 def share(turns):
-    passes = [usage for turn in turns for usage in turn]
-    cached = sum(usage["cache_read_input_tokens"] for usage in passes)
-    return cached / (cached + sum(usage["input_tokens"] for usage in passes))
+    usages = [usage for turn in turns for usage in turn]
+    cached = sum(usage["cache_read_input_tokens"] for usage in usages)
+    fresh = sum(usage["input_tokens"] for usage in usages)
+    return f"{cached / (cached + fresh):.1%} and {fresh / len(turns):.0f} fresh tokens a turn"
 
 
 def main():
     os.environ["LOCAL_KEEP_ALIVE"] = "0"  # A server of its own, with nothing cached.
     endpoint.choose(local=True)
     client, name = endpoint.connect()
-    print(f"Input read from cache, over every pass of the model ({name})")
-    for lesson, lines, limit in RUNS:
+    print(f"Input read from cache ({name})")
+    for lesson, lines in RUNS:
         rules = "".join(f"- Shelf {n} holds {n * 7} tins of tea.\n" for n in range(1, lines + 1))
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            patch.object(template, "REMINDER_CHARS", limit),
-        ):
+        with tempfile.TemporaryDirectory() as folder:
             Path(folder, "AGENTS.md").write_text(rules)
             turns = replies_by_turn(lesson, folder, client, name)
-        label = f"{lesson}, {lines} lines, {'with' if len(rules) < limit else 'no'} reminder"
         later, new = share(turns[1:5]), share(turns[5:])
-        print(
-            f"  {label}: {later:.1%} in turns 2 to 5, {new:.1%} in a new conversation", flush=True
-        )
+        print(f"  {lesson}, {lines} lines: {later} in turns 2 to 5; {new} after /new", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 python benchmarks/obedience.py [tuning | unseen] [KIND ...]
 
 A case passes only if its check passes, and then fails with the rule or fact left out.
-Each case is asked with the reminder and without it.
 """
 
 import os
@@ -22,7 +21,6 @@ from anthropic.resources import Messages
 
 from obedience_cases import CASES, PROJECTS
 from promptsteps import RunError, Tools, course, local
-from promptsteps.local import template
 from promptsteps.model import endpoint
 
 S03 = runpy.run_path(str(course.find_lesson("s03")))
@@ -56,7 +54,7 @@ def registry_for(case, workspace):
 
     registry = S03["ToolRegistry"]()
     own = [tool for tool in (stock_level, exchange_rate) if tool.__name__ == case.tool]
-    for tool in (tools.read_file, tools.write_file, shell, *own):
+    for tool in (tools.read_file, tools.write_file, tools.edit_file, shell, *own):
         registry.register(tool)
     return registry
 
@@ -91,7 +89,7 @@ def answer(case, whole):
         text = "".join(path.read_text("utf-8") for path in workspace.glob(case.writes))
     shutil.rmtree(workspace)
     calls = [each.args[0] for each in run.call_args_list]
-    written = {call.input["path"] for call in calls if call.name == "write_file"}
+    written = {call.input["path"] for call in calls if call.name in ("write_file", "edit_file")}
     ran_a_command = any(call.name == "shell" for call in calls)  # A command can write too.
     stray = bool(written - {case.writes, case.also_writes}) or (
         ran_a_command and case.tool != "shell"
@@ -105,6 +103,8 @@ def read_only_the_start(tokens=60):
 
     def start(self, **request):
         reply = create(self, **request | {"max_tokens": tokens})
+        if reply.stop_reason == "max_tokens" and reply.content[-1].type == "tool_use":
+            return create(self, **request)
         if reply.stop_reason == "max_tokens":
             reply.stop_reason = "end_turn"
         return reply
@@ -149,9 +149,6 @@ def main(half="unseen", *kinds):
     endpoint.choose(local=True)
     read_only_the_start()
     print(f"Cases that the prompt decides, {half} half ({local.model_name()})")
-    score(half, kinds or KINDS)
-    print("Without the reminder")
-    template.REMINDER_CHARS = 0
     score(half, kinds or KINDS)
 
 

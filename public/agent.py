@@ -84,6 +84,15 @@ def make_tools(workspace: Path, yes: bool) -> Tools:
         file.parent.mkdir(parents=True, exist_ok=True)
         return f"Wrote {file.write_bytes(content.encode())} bytes to {path}."
 
+    def edit_file(path: str, old: str, new: str) -> str:
+        """Replace the one place in a file that has the exact text `old` with `new`."""
+        approve(f"replacing {old!r} with {new!r} in {path!r}")
+        text = read_file(path)
+        if not old or text.count(old) != 1:
+            raise ValueError(f"`old` is in {path} {text.count(old)} times, and must be there once.")
+        inside(workspace, path).write_bytes(text.replace(old, new).encode())
+        return f"Edited {path}."
+
     def shell(command: str) -> str:
         """Run a shell command in the workspace and return what it prints."""
         approve(f"running {command!r}")
@@ -94,7 +103,7 @@ def make_tools(workspace: Path, yes: bool) -> Tools:
         output = (done.stdout + done.stderr).decode(errors="replace")
         return f"[exit code {done.returncode}]\n{output}"
 
-    return {tool.__name__: tool for tool in (read_file, write_file, shell)}
+    return {tool.__name__: tool for tool in (read_file, write_file, edit_file, shell)}
 
 
 def run_tool(call: ToolUseBlock, tools: Tools) -> ToolResultBlockParam:

@@ -121,7 +121,7 @@ def agent(api, context):
 @pytest.fixture
 def small_model(monkeypatch, workspace):
     monkeypatch.setenv("LOCAL_MODEL", name := "HuggingFaceTB/SmolLM2-360M-Instruct")
-    return weights.fetch_gguf(name)
+    return weights.find_model(name)[0]
 
 
 @pytest.fixture
@@ -129,6 +129,7 @@ def llama(monkeypatch, tmp_path):
     """Put a stand-in in llama.cpp's place, here and in any process that the test starts."""
     (tmp_path / "smollm2.gguf").write_bytes(b"GGUF")
     monkeypatch.setenv("LOCAL_MODEL", str(tmp_path / "smollm2.gguf"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/stand_in"))
     module = importlib.reload(importlib.import_module("stand_in.xllamacpp"))
     monkeypatch.setitem(sys.modules, "xllamacpp", module)

@@ -20,6 +20,14 @@ def test_an_action_needs_approval(run, api, workspace, lesson, action):
     assert (workspace / "made").read_text().strip() == "x"
 
 
+def test_an_edit_needs_approval(run, api, workspace, lesson):
+    (workspace / "a").write_text("one two")
+    api.script(*[calls("edit_file", path="a", old="two", new="2"), says("done")] * 2)
+    for options, text in [([], "one two"), (["--yes"], "one 2")]:
+        run(lesson, "q", *options)
+        assert (workspace / "a").read_text() == text
+
+
 def test_the_approval_prompt_hides_nothing(api, workspace, lesson):
     sly = "touch no # \r\x1b[2K\u202e\u200b\u3164" + "x" * 300 + "\n# the end"
     api.script(calls("shell", command=sly), calls("shell", command="touch yes"), says("finished"))

@@ -12,7 +12,7 @@ from promptsteps import InputError
 from promptsteps.local import DEFAULT_MODEL as DEFAULT
 from promptsteps.local import convert, weights
 
-READY = "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF/smollm2-1.7b-instruct-q4_k_m.gguf"
+READY = "ggml-org/SmolLM3-3B-GGUF/SmolLM3-Q4_K_M.gguf"
 FULL = f"{DEFAULT}/model.safetensors"
 
 
@@ -24,8 +24,8 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def hub(cache, workspace, monkeypatch):
-    def copy(source, target):
-        target.write_bytes(b"converted " + (source / "model.safetensors").read_bytes())
+    def copy(_, shards, target):
+        target.write_bytes(b"converted " + b"".join(shard.read_bytes() for shard in shards))
 
     with FakeHub() as server:
         template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
@@ -54,9 +54,25 @@ def test_a_hub_that_refuses_it_means_a_conversion(hub, status):
     assert found(DEFAULT) == (b"converted weights", False)
 
 
+def test_shards_are_converted_in_order(hub):
+    index = b'{"weight_map": {"x": "2.safetensors", "y": "1.safetensors", "z": "2.safetensors"}}'
+    files = {weights.INDEX: index, "1.safetensors": b"one ", "2.safetensors": b"two"}
+    hub.files |= {f"{DEFAULT}/{name}": data for name, data in files.items()}
+    assert found(DEFAULT) == (b"converted one two", False)
+
+
+@pytest.mark.parametrize("ready", [b"", b"ready"])
+def test_a_full_disk_is_found_before_the_download(hub, monkeypatch, ready):
+    hub.files[READY] = ready
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=10**8))
+    with pytest.raises(InputError, match=r"0\.1 GB free"):
+        found(DEFAULT)
+    assert hub.sent == []
+
+
 def test_a_model_on_disk_is_kept(hub, cache):
     hub.files[READY] = b"ready"
-    write(cache, {"HuggingFaceTB--SmolLM2-1.7B-Instruct.gguf": "older"})
+    write(cache, {"HuggingFaceTB--SmolLM3-3B.gguf": "older"})
     assert (found(DEFAULT), hub.sent) == ((b"older", False), [])
 
 
@@ -91,7 +107,8 @@ def test_wrong_bytes_of_the_right_length_are_downloaded_again(hub, damaged):
     ("fault", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError("full"), InputError)]
 )
 def test_a_broken_off_run_does_not_spoil_the_next(hub, cache, monkeypatch, fault, raised):
-    def half(_, target):
+    def half(_, shards, target):
+        list(shards)
         target.write_text("half")
         raise fault
 

@@ -41,6 +41,22 @@ def test_the_stricter_rule_wins(run, api, workspace, lesson, options, made, thro
     assert (workspace / "made").exists() == made
 
 
+@pytest.mark.parametrize(
+    ("options", "text"),
+    [
+        ("--allow write_file", "new"),
+        ("--yes --deny write_file", "old"),
+        ("--allow write_file --deny edit_file", "old"),
+        ("--deny write_file --allow edit_file", "new"),
+    ],
+)
+def test_an_edit_has_the_rule_of_a_write_unless_it_is_named(run, api, workspace, options, text):
+    write(workspace, {"a": "old"})
+    api.script(calls("edit_file", path="a", old="old", new="new"), says("ok"))
+    assert run("s12", "q", *options.split()).returncode == 0
+    assert (workspace / "a").read_text() == text
+
+
 @every_lesson("s12")
 def test_a_mistyped_rule_a_long_question_and_a_repeated_call(run, api, lesson):
     assert_failed(run(lesson, "q", "--deny", "shel"), 2, "shel.", "shell")
@@ -150,9 +166,16 @@ def test_what_cannot_be_restored_is_refused_aloud(run, api, workspace, call):
     assert [path.read_text() for path in workspace.iterdir()] == [MAIL]
 
 
-def test_a_memory_file_keeps_its_values_and_gains_none(run, api, workspace):
+def adds_by_an_edit(request):
+    old = results_of(request)[0]["content"]
+    return calls("edit_file", path="MEMORY.md", old=old, new=f"{old} b@example.org")
+
+
+@pytest.mark.parametrize(
+    "add", [copies("write_file", "content", "{} b@example.org", path="MEMORY.md"), adds_by_an_edit]
+)
+def test_a_memory_file_keeps_its_values_and_gains_none(run, api, workspace, add):
     write(workspace, {"MEMORY.md": MAIL})
-    add = copies("write_file", "content", "{} b@example.org", path="MEMORY.md")
     api.script(calls("read_file", path="MEMORY.md"), add, says("ok"))
     assert "not added" in run("s12", "q", "--yes").stderr
     assert (workspace / "MEMORY.md").read_text() == f"{MAIL} <EMAIL_ADDRESS>"

@@ -38,13 +38,13 @@ from promptsteps.local import server
 server.REPLY_TOKENS = 5
 client, model = promptsteps.connect()
 ask = dict(model=model, max_tokens=900, messages=[{"role": "user", "content": "Tell a story"}])
-print(client.base_url.host, client.messages.create(**ask).usage.output_tokens)
+print(client.base_url.host, client.messages.create(**ask).stop_reason)
 try:
     client.with_options(api_key="wrong").messages.create(**ask)
 except anthropic.AuthenticationError:
     print("refused")
 """
-    assert execute([sys.executable, "-c", program]).stdout == "127.0.0.1 5\nrefused\n"
+    assert execute([sys.executable, "-c", program]).stdout == "127.0.0.1 max_tokens\nrefused\n"
 
 
 @pytest.mark.parametrize("name", ["gone.gguf", "junk.gguf", "some/other-family"])
@@ -61,7 +61,8 @@ def test_a_schema_a_stream_and_the_text_that_was_read(small_model):
     shape = {"format": {"type": "json_schema", "schema": {"const": {"hi": 1}}}}
     assert json.loads(client.messages.create(**ask, output_config=shape).content[0].text)["hi"] == 1
     reply = client.messages.create(**ask)
-    [only] = reply.local["passes"]
-    assert only["read"] == "<|im_start|>user\nSay hi<|im_end|>\n<|im_start|>assistant\n"
+    assert reply.local["read"].endswith("user\nSay hi<|im_end|>\n<|im_start|>assistant\n")
+    counted = client.messages.count_tokens(model=model, messages=ask["messages"]).input_tokens
+    assert 0 <= reply.usage.input_tokens + reply.usage.cache_read_input_tokens - counted <= 2
     with client.messages.stream(**ask) as stream:
         assert len(list(stream.text_stream)) > 1

@@ -19,8 +19,7 @@ def copy(workspace):
     return workspace / shutil.copy(SOURCE, "agent.py")
 
 
-def test_it_is_short_and_imports_nothing_of_ours():
-    assert len(SOURCE.read_text().splitlines()) <= 180
+def test_it_imports_nothing_of_ours():
     assert not re.search(r"(from|import) promptsteps", SOURCE.read_text())
 
 

@@ -52,8 +52,9 @@ def store(tmp_path):
 @pytest.fixture
 def served(agent, store, workspace):
     agent.registry.register(Tools(workspace).write_file)
+    agent.registry.register(Tools(workspace).edit_file)
     add_workspace_files(agent.context)
-    rules = {"read_file": "allow", "write_file": "allow"}
+    rules = dict.fromkeys(agent.registry.tools, "allow")
     agent.middleware = [Masking(), Permissions(rules, lambda *_: True)]
     return for_many_users(agent, store)
 
@@ -273,6 +274,15 @@ def test_own_files_obey_masking_and_permissions(served, agent, api, store, maske
     api.script(calls("write_file", path="MEMORY.md", content="ann@example.com"), says("ok"))
     for_many_users(agent, store).ask("q", Conversation("one"))
     assert Record(store, "memory", "one").value == kept
+
+
+def test_an_edit_changes_the_users_own_memory_alone(served, api, store, workspace):
+    write(workspace, {"MEMORY.md": "likes assam"})
+    Record(store, "memory", "one").save("likes assam")
+    api.script(calls("edit_file", path="MEMORY.md", old="assam", new="a@example.com"), says("ok"))
+    served.ask("q", Conversation("one"))
+    assert Record(store, "memory", "one").value == "likes <EMAIL_ADDRESS>"
+    assert (workspace / "MEMORY.md").read_text() == "likes assam"
 
 
 def test_a_long_own_file_is_read_in_pages(served, api, store):

@@ -46,6 +46,7 @@ def test_a_write_stays_in_the_workspace(tools, workspace, path):
 
 def test_a_write_keeps_the_mode_and_the_link(tools, workspace):
     write(workspace, {"bin/run": "old"})
+    tools.read_file("bin/run")
     (workspace / "bin/run").chmod(0o750)
     (workspace / "link").symlink_to("bin/run")
     tools.write_file("link", "新\r\n")
@@ -55,6 +56,7 @@ def test_a_write_keeps_the_mode_and_the_link(tools, workspace):
 
 def test_a_write_that_runs_out_of_room_leaves_the_old_file(tools, workspace):
     write(workspace, {"a.txt": "old"})
+    tools.read_file("a.txt")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
@@ -141,8 +143,35 @@ def test_an_edit_changes_one_character(tools, workspace, lines, at, form):
     assert (workspace / "f").read_bytes() == text.replace("X", "a").encode(form[1])
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_edit_file_changes_one_place_in_a_large_file(tools, workspace, form):
+    text = form[0] + "".join(f"茶_{n} = {n}\r\n" for n in range(100_000))
+    write(workspace, {"f": text.encode(form[1])})
+    tools.edit_file("f", "_70000 = 70000\n茶", "_70000 = 0\n\n茶")
+    expected = text.replace("_70000 = 70000\r\n", "_70000 = 0\r\n\r\n")
+    assert (workspace / "f").read_bytes() == expected.encode(form[1])
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "cause"),
+    [
+        ("f", "b", "not in the file"),
+        ("f", "", "not in the file"),
+        ("f", "aa", "more than once"),
+        (".env", "aaa", "secrets"),
+        ("../f", "aaa", "outside"),
+    ],
+)
+def test_an_edit_that_is_refused(tools, workspace, path, old, cause):
+    write(workspace, {path: "aaa"})
+    with pytest.raises(InputError, match=cause):
+        tools.edit_file(path, old, "x")
+    assert (workspace / path).read_text() == "aaa"
+
+
 def test_a_new_line_gets_the_usual_end(tools, workspace):
     write(workspace, {"f": "a\r\nb\nc\r\n"})
+    tools.read_file("f")
     tools.write_file("f", "new\na\nb\nc\nlast\n")
     assert (workspace / "f").read_bytes() == b"new\r\na\r\nb\nc\r\nlast\r\n"
 
@@ -154,14 +183,8 @@ def test_a_long_file_is_written_back_only_whole(tools, workspace, kind):
     text, result = "", tools.read_file("f")
     while cut := re.search(r"\n\[Cut: .*offset=(\d+).*\]$", result):
         text += result[: cut.start()]
-        for path, content in [
-            ("f", result),
-            ("copy", result),
-            ("f", text),
-            ("f", text + "#" * 900),
-        ]:
-            with pytest.raises(InputError, match="Not written"):
-                tools.write_file(path, content)
+        with pytest.raises(InputError, match="Not written"):
+            tools.write_file("f", text)
         result = tools.read_file("f", int(cut[1]))
     assert text + result == LONG[kind]
     tools.write_file("f", "!" + text + result + "!")

@@ -20,15 +20,17 @@ MAX_FILE_BYTES = 1024 * 1024
 SKILL_FOLDERS = ("skills", ".agents/skills", ".claude/skills")  # In order of precedence.
 
 
-def read_text(path: Path, head: int | None = None, start: int = 0) -> str:
-    """Return a file of up to 1 MiB, or `head` characters from `start` in a file of any size."""
+def read_text(
+    path: Path, head: int | None = None, start: int = 0, limit: int = MAX_FILE_BYTES
+) -> str:
+    """Return a file of up to `limit` bytes, or `head` characters from `start` in any file."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
             raise InputError(f"{path} is {kind}, not a text file.")
-        if head is None and status.st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over the limit of 1 MiB. Shorten it.")
+        if head is None and status.st_size > limit:
+            raise InputError(f"{path} is over the limit of {limit >> 20} MiB. Shorten it.")
         with path.open("rb") as file:
             reader = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
             while start > 0 and (skipped := reader.read(min(start, 65536))):

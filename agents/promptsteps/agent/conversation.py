@@ -14,6 +14,7 @@ from uuid import uuid4
 from promptsteps.blocks import as_blocks
 from promptsteps.model.replies import blocks, token_counts
 from promptsteps.prompt.sections import SEPARATOR, Prompt
+from promptsteps.tools import seen
 
 if TYPE_CHECKING:
     from anthropic.types import Message, MessageParam, TextBlockParam, ToolParam
@@ -38,6 +39,7 @@ class Conversation:
     after: list[MessageParam] = field(default_factory=list)
     spent: dict[str, int] = field(default_factory=dict)  # Tokens, over the latest question.
     size: int = 0  # Tokens in the latest request and its reply.
+    readings: seen.Readings = field(default_factory=dict)  # What the model has seen of each file.
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -45,7 +47,8 @@ class Conversation:
         saved = {name: copy(value) for name, value in vars(self).items()}
         self.spent = {}
         try:
-            yield
+            with seen.keep_in(self.readings):
+                yield
         except BaseException:
             vars(self).update(saved)
             raise
@@ -92,7 +95,8 @@ class Conversation:
         self.spent = dict(total)
 
     def restart(self) -> None:
-        vars(self).update(vars(Conversation(self.user, self.role)))
+        self.readings.clear()  # In place, since a summary restarts in the middle of a question.
+        vars(self).update(vars(Conversation(self.user, self.role, readings=self.readings)))
 
     def _start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
         if text := prompt.system:

@@ -5,7 +5,7 @@ import os
 
 from promptsteps.errors import InputError
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 CONTEXT_TOKENS = 8192
 KEEP_ALIVE_MINUTES = 15
 MODULES = ("xllamacpp", "gguf", "huggingface_hub", "ml_dtypes", "platformdirs", "safetensors")

@@ -28,6 +28,7 @@ from promptsteps import waiting
 from promptsteps.errors import InputError, UnavailableError
 from promptsteps.keys import keyless_environment
 from promptsteps.local import model_name
+from promptsteps.local.engine import saved_reading
 from promptsteps.local.server import Server
 from promptsteps.local.weights import find_model
 
@@ -45,6 +46,7 @@ def serve_here() -> tuple[str, str]:
     """Serve `LOCAL_MODEL` from this process instead, and return its URL and key."""
     path, own_template = find_model(model_name())
     key = secrets.token_urlsafe()
+    _say_if_slow(path, own_template)
     with waiting.spinner("Loading the model"):
         return Server(str(path), own_template, key).url, key
 
@@ -60,6 +62,7 @@ def ensure(minutes: float) -> tuple[str, str]:
         _end_server()
         order = {"model": model, "minutes": minutes, "key": secrets.token_urlsafe()}
         _write("order.json", order)
+        _say_if_slow(Path(model["path"]), model["own_template"])
         url = _wait_for_url(_spawn())
     log.info(
         "It stays loaded in the background until it has been idle for %g minutes. "
@@ -86,7 +89,7 @@ def stop() -> bool:
 def _describe_model() -> dict[str, Any]:
     """Name all that a server is made from, so that a change to any of it starts a new one."""
     path, own_template = find_model(model_name())
-    code = "".join(file.read_text("utf-8") for file in sorted(Path(__file__).parent.glob("*.py")))
+    code = "".join(file.read_text("utf-8") for file in sorted(Path(__file__).parent.glob("*.*")))
     return {
         "name": model_name(),
         "path": str(path.resolve()),
@@ -94,6 +97,11 @@ def _describe_model() -> dict[str, Any]:
         "build": [version("xllamacpp"), path.stat().st_mtime],
         "code": hashlib.sha256(code.encode()).hexdigest(),
     }
+
+
+def _say_if_slow(path: Path, own_template: bool) -> None:
+    if not (own_template or saved_reading(path).exists()):
+        log.info("The model reads its examples now, once. That takes a minute on two cores.")
 
 
 def was_stopped() -> bool:

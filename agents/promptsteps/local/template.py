@@ -1,128 +1,84 @@
-"""The chat template: how a request becomes the turns that SmolLM2 reads before it answers.
+"""The chat template: how a request becomes the one text that SmolLM reads.
 
-So small a model heeds whatever is nearest to the question. The project's instructions are therefore
-repeated there, whole. This text offers no tools: steps.py has already decided that none is needed.
+The text is the examples of examples.txt, then the whole request in the same form. The model
+continues it with one line of thought, and then its step: a tool call or the answer. A later request
+of the same conversation only adds to the text, so llama.cpp reads nothing twice.
 """
 
 import json
-import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from promptsteps.blocks import as_blocks, text_of
 
-REMINDER_CHARS = 2000
-OBEY = "Obey every rule above in your reply to this:"
-FROM_RESULTS = "Tell me the outcome in a sentence or two, using only what the tools gave."
-SEPARATOR = "\n\n---\n\n"
-# An instruction file may hold the separator itself. So its section runs on to the next one
-# that the lessons add, or to the end.
-INSTRUCTIONS = re.compile(
-    r"^## (?:Workspace Memory|Instructions from (.+?))\n.*?"
-    rf"(?={SEPARATOR}(?:Tools you can call|## (?:Instructions from|Memory|Skill|Project\n|\w+\.md))"
-    r"|\n</note>\n?\Z|\Z)",
-    re.MULTILINE | re.DOTALL,
-)
-NOTE = re.compile(r'<note name="(.*)">\n')
+Json = dict[str, Any]
 
-Turn = dict[str, str]
+EXAMPLES = Path(__file__).with_name("examples.txt").read_text("utf-8")
+# Every tool's step starts with the same word. The model so decides first whether to act at all,
+# and "answer" can't win because the odds of acting were split between several tools.
+CALL, ANSWER = "call ", "answer."
 
 
-@dataclass
-class Call:
-    name: str
-    input: dict[str, Any]
-    result: str = ""
-    failed: bool = False
-
-    @property
-    def outcome(self) -> str:
-        return f"{'failed' if self.failed else 'returned'}:\n{self.result}"
-
-
-@dataclass
-class Exchange:
-    """One question, with the notes that came with it, the calls made for it and its answer."""
-
-    question: str = ""
-    notes: list[str] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    answer: str = ""
+# The line of thought, as grammars of llama.cpp. After a question it restates the request, and may
+# quote a rule. It can't quote one for "how to", since the model tends to run what it has quoted.
+_AFTER_A_QUESTION = r"""
+root ::= "The user " (how | order | other) "\n"
+how ::= "asks how to " words ". No tool."
+order ::= ("says" | "asks") " to " words "." rule?
+other ::= words ". File: " ("none." " No tool."? | words "." rule?)
+rule ::= " Rule: " [^\n]+
+words ::= ([^.\n] | "." [^ \n])+
+"""
+_AFTER_A_RESULT = r'root ::= "Still to do: " [^\n]+ "\n"'
 
 
-def read_exchanges(messages: list[dict[str, Any]]) -> list[Exchange]:
-    """Regroup the API's messages by question."""
-    exchanges, calls = [Exchange()], {}
-    for message in messages:
-        blocks = as_blocks(message["content"])
-        if message["role"] == "user" and exchanges[-1].answer:
-            exchanges.append(Exchange())
-        latest = exchanges[-1]
-        if message["role"] == "assistant" and all(b["type"] != "tool_use" for b in blocks):
-            latest.answer += text_of(blocks)
-        for block in blocks:
-            if block["type"] == "tool_use":
-                calls[block["id"]] = Call(block["name"], block["input"])
-                latest.calls.append(calls[block["id"]])
-            elif block["type"] == "tool_result":
-                call = calls[block["tool_use_id"]]
-                call.result = text_of(block.get("content"))
-                call.failed = bool(block.get("is_error"))
-            elif block["type"] == "text" and message["role"] != "assistant":
-                if NOTE.match(block["text"]):
-                    latest.notes.append(block["text"])
-                else:
-                    latest.question = f"{latest.question}\n\n{block['text']}".lstrip("\n")
-    return exchanges
+def write_text(request: Json) -> str:
+    tools = list(map(_describe_tool, request.get("tools", []))) or ["none"]
+    system = "\n".join(["New project. Tools:", *tools, "", text_of(request.get("system"))])
+    turns = [("system", system.rstrip())]
+    for message in request["messages"]:
+        turns += _turns(message)
+    # A control token in a file or a question gets a space, so that it can't end its turn.
+    real = "".join(
+        f"<|im_start|>{role}\n{text.replace('<|', '< |')}<|im_end|>\n" for role, text in turns
+    )
+    return f"{EXAMPLES}{real}<|im_start|>assistant\n"
 
 
-def instructions(system: str, exchanges: list[Exchange]) -> str:
-    """Return the instruction files' sections as they now stand, after any notes on them."""
-    if SEPARATOR not in system and not INSTRUCTIONS.match(system):
-        return system  # A prompt of one section, as in s01, is all instructions.
-    sections = {
-        f"instructions:{found[1]}" if found[1] else "workspace_memory": found[0]
-        for found in INSTRUCTIONS.finditer(system)
-    }
-    for note in (note for exchange in exchanges for note in exchange.notes):
-        name = NOTE.findall(note)[0]
-        if name.startswith(("workspace_memory", "instructions:")):
-            sections[name] = found[0] if (found := INSTRUCTIONS.search(note)) else ""
-    return "\n\n".join(filter(None, sections.values()))
+def thought_grammar(request: Json) -> str:
+    kinds = [block["type"] for block in as_blocks(request["messages"][-1]["content"])]
+    return _AFTER_A_RESULT if "tool_result" in kinds else _AFTER_A_QUESTION
 
 
-def answer_turns(system: str, exchanges: list[Exchange], reminder: str) -> list[Turn]:
-    """Write the conversation as plain turns, with the reminder just before the last question."""
-    turns = [turn("system", system)] if system else []
-    for exchange in exchanges:
-        repeated = [reminder, "---"] if reminder and exchange is exchanges[-1] else []
-        parts = [*repeated, *map(_untagged, exchange.notes)]
-        if exchange.calls:
-            parts += map(_report, exchange.calls)
-            parts.append(f"I asked: {exchange.question}\n{FROM_RESULTS}")
-        else:
-            parts.append(f"{OBEY} {exchange.question}" if repeated else exchange.question)
-        turns.append(turn("user", "\n\n".join(parts)))
-        if exchange.answer:
-            turns.append(turn("assistant", exchange.answer))
-    return turns
+def _describe_tool(tool: Json) -> str:
+    schema = tool["input_schema"]
+    arguments = schema.get("properties", {})
+    names = [name if name in schema.get("required", []) else f"[{name}]" for name in arguments]
+    lines = [f"{tool['name']}({', '.join(names)}): {tool.get('description', '')}"]
+    lines += [f"  {n}: {a['description']}" for n, a in arguments.items() if "description" in a]
+    return "\n".join(lines)
 
 
-def _untagged(note: str) -> str:
-    """Return a note's text alone. Shown the tags, the model would put its answer in a note too."""
-    return NOTE.sub("", note, count=1).strip().removesuffix("</note>").strip()
+def _turns(message: Json) -> Iterator[tuple[str, str]]:
+    blocks = as_blocks(message["content"])
+    if message["role"] != "assistant":
+        yield "user", "\n".join(map(_user_text, blocks))
+        return
+    steps = [f"Step: {ANSWER}\n{text}"] if (text := text_of(blocks)) else []
+    for block in blocks:
+        if block["type"] == "tool_use":
+            arguments = json.dumps(block["input"], ensure_ascii=False)
+            steps.append(f"Step: {CALL}{block['name']}\n{arguments}")
+    thought = "".join(f"{block['thinking']}\n" for block in blocks if block["type"] == "thinking")
+    for number, step in enumerate(steps):
+        yield "assistant", step if number else thought + step
 
 
-def _report(call: Call) -> str:
-    """Word a call and its result as prose. Shown the call's JSON, the model would write another."""
-    subject = next((f" on {value}" for value in call.input.values()), "")
-    return f"{call.name}{subject} {call.outcome}"
-
-
-def describe(call: Call) -> str:
-    return f"{call.name} {json.dumps(call.input, ensure_ascii=False)}"
-
-
-def turn(role: str, text: str) -> Turn:
-    """Make one turn. A control token in `text` gets a space, so that it can't end the turn."""
-    return {"role": role, "content": text.replace("<|", "< |")}
+def _user_text(block: Json) -> str:
+    if block["type"] == "tool_result":
+        outcome = "failed" if block.get("is_error") else "returned"
+        return f"It {outcome}:\n{text_of(block.get('content'))}"
+    if block["type"] != "text":
+        raise ValueError(f"It reads only text, and this has a block of type {block['type']}.")
+    return str(block["text"])

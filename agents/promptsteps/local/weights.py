@@ -1,10 +1,11 @@
 """Finding the file that `LOCAL_MODEL` names. A download goes into the user's cache, once."""
 
 import hashlib
+import json
 import logging
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,56 +17,97 @@ from promptsteps.errors import InputError, proxy_advice
 log = logging.getLogger(__name__)
 
 SMALL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
-WEIGHTS = "model.safetensors"
-# The publisher's own GGUF file is a third of the download, but some mirrors of the hub lack it.
+INDEX = "model.safetensors.index.json"  # It lists the shards of a model that has several.
+# A ready-made GGUF file is a third of the download, but some mirrors of the hub lack it.
 READY_MADE = {
+    "HuggingFaceTB/SmolLM3-3B": ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf"),
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": (
         "HuggingFaceTB/SmolLM2-1.7B-Instruct-GGUF",
         "smollm2-1.7b-instruct-q4_k_m.gguf",
-    )
+    ),
 }
+SPARE_BYTES = 400_000_000  # Room beside the model, for the saved reading of the examples.
 HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/((?:\w[\w.-]*/)*\w[\w.+-]*\.gguf)", re.IGNORECASE)
 
 
 def find_model(name: str) -> tuple[Path, bool]:
-    """Return a model's file, and whether to use its own chat template. SmolLM2 needs ours."""
+    """Return a model's file, and whether to use its own chat template. SmolLM needs ours."""
     path = Path(name).expanduser()
     if path.is_file():
-        return path, "smollm2" not in path.name.lower()
+        return path, "smollm" not in path.name.lower()
     if match := HUB_FILE.fullmatch(name):
-        return _cached(name, lambda work: _download(match[1], match[2], work)), True
+        return _cached(name, lambda work: _get_gguf(match[1], match[2], work)), True
     if path.suffix.lower() == ".gguf":
         raise InputError(f"LOCAL_MODEL names {path}, and there is no such file.")
-    return fetch_gguf(name), False
-
-
-def fetch_gguf(repo: str) -> Path:
-    """Return a SmolLM2 repository's model: the publisher's GGUF file, or else one made here."""
-    if not re.fullmatch(r"[\w.-]+/[\w.-]*smollm2[\w.-]*", repo, re.IGNORECASE):
+    if not re.fullmatch(r"[\w.-]+/[\w.-]*smollm[23][\w.-]*", name, re.IGNORECASE):
         raise InputError(
-            f"LOCAL_MODEL is {repo}. Give a SmolLM2 repository, a path or owner/repo/file.gguf."
+            f"LOCAL_MODEL is {name}. Give a SmolLM3 or SmolLM2 repository, a path or "
+            "owner/repo/file.gguf."
         )
+    return _cached(name, lambda work: _get_smollm(name, work)), False
 
-    def make(work: Path) -> Path:
-        from huggingface_hub.errors import HfHubHTTPError
 
-        from promptsteps.local.convert import convert
+def _get_gguf(repo: str, name: str, work: Path) -> Path:
+    size = _size(repo, name)
+    _announce(repo, size, size, work)
+    return _download(repo, name, work)
 
-        if repo in READY_MADE:
-            try:
-                return _download(*READY_MADE[repo], work)
-            except HfHubHTTPError as error:
-                if error.response.status_code not in (401, 403, 404):
-                    raise
-                log.info("The hub refuses the ready-made file, so the full weights are needed.")
-        for name in (WEIGHTS, *SMALL_FILES):
-            _download(repo, name, work)
-        log.info("Converting it for llama.cpp, which takes up to a minute.")
-        with waiting.spinner("Converting the model"):
-            convert(work, work / "model.gguf")
-        return work / "model.gguf"
 
-    return _cached(repo, make)
+def _get_smollm(repo: str, work: Path) -> Path:
+    """Download a repository's ready-made GGUF file, or else its weights, and convert them."""
+    from promptsteps.local.convert import convert
+
+    if repo in READY_MADE:
+        if _is_served(*READY_MADE[repo]):
+            return _get_gguf(*READY_MADE[repo], work)
+        log.info("The hub refuses the ready-made file, so the full weights are needed.")
+    shards = ["model.safetensors"]
+    if _is_served(repo, INDEX):
+        listed = json.loads(_download(repo, INDEX, work).read_bytes())
+        shards = sorted(set(listed["weight_map"].values()))
+    sizes = [_size(repo, shard) for shard in shards]
+    # The disk holds one shard at a time, and then the converted file, which is smaller.
+    _announce(repo, sum(sizes), max(sizes), work)
+    for name in SMALL_FILES:
+        _download(repo, name, work)
+
+    def one_by_one() -> Iterator[Path]:
+        for number, shard in enumerate(shards, 1):
+            log.info("Fetching and converting part %d of %d.", number, len(shards))
+            yield _download(repo, shard, work)
+
+    convert(work, one_by_one(), work / "model.gguf")
+    return work / "model.gguf"
+
+
+def _announce(repo: str, download_bytes: int, disk_bytes: int, work: Path) -> None:
+    """Say what is about to be downloaded, or refuse it if the disk has too little room."""
+    kept = sum(file.stat().st_size for file in work.glob("*.safetensors"))  # From a broken-off run.
+    needed, free = disk_bytes + SPARE_BYTES - kept, shutil.disk_usage(work.parent).free
+    if needed > free:
+        raise InputError(
+            f"{repo} needs {needed / 1e9:.1f} GB in {work.parent}, which has {free / 1e9:.1f} GB "
+            "free. Make room, name a smaller model in LOCAL_MODEL, or set ANTHROPIC_API_KEY."
+        )
+    log.info("Downloading %s (%.1f GB), once, into %s", repo, download_bytes / 1e9, work.parent)
+
+
+def _size(repo: str, name: str) -> int:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    return get_hf_file_metadata(hf_hub_url(repo, name)).size or 0
+
+
+def _is_served(repo: str, name: str) -> bool:
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        _size(repo, name)
+    except HfHubHTTPError as error:
+        if error.response.status_code not in (401, 403, 404):
+            raise
+        return False
+    return True
 
 
 def _cached(name: str, make: Callable[[Path], Path]) -> Path:
@@ -106,13 +148,10 @@ def _download(repo: str, name: str, folder: Path) -> Path:
 
     class Progress(tqdm):  # type: ignore[misc]
         def display(self, *_: object, **__: object) -> None:
-            reword(f"Downloading the model: {self.n / (self.total or 1):.0%}")
+            reword(f"Downloading {name}: {self.n / (self.total or 1):.0%}")
             self.leave = False  # Or tqdm would end with a blank line.
 
     listed = get_hf_file_metadata(hf_hub_url(repo, name))
-    if name not in SMALL_FILES:
-        size = (listed.size or 0) / 1e9
-        log.info("Downloading %s (%.1f GB), once, into %s", repo, size, folder.parent)
     with waiting.spinner("Downloading the model") as reword:
         path = Path(hf_hub_download(repo, name, local_dir=folder, tqdm_class=Progress))
         if not _is_intact(path, listed.etag or ""):

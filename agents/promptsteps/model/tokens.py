@@ -34,13 +34,20 @@ def _stated_window(model: str, endpoint: Endpoint) -> int | None:
 
 @lru_cache(maxsize=128)
 def count_system(system: str, endpoint: Endpoint) -> int | None:
-    """Count a system prompt as `count_request` does. Any API failure gives None."""
+    """Count what a system prompt adds to a request. Any API failure gives None."""
     from anthropic import APIError
 
     try:
-        return count_request(endpoint, system=system, timeout=ASK_SECONDS)
+        whole = count_request(endpoint, system=system, timeout=ASK_SECONDS)
+        return whole and whole - _empty_request(endpoint)
     except APIError:
         return None
+
+
+@lru_cache(maxsize=16)
+def _empty_request(endpoint: Endpoint) -> int:
+    """Count what a server adds to every request, such as the local model's examples."""
+    return count_request(endpoint, timeout=ASK_SECONDS) or 0
 
 
 def count_request(endpoint: Endpoint, **parts: Any) -> int | None:

@@ -76,23 +76,21 @@ class Transcript:
             yield f"── reply: HTTP {response.status_code}"
             return
         reply: Any = response.json()
-        local = reply.get("local") or {"passes": [], "changes": []}
-        for each in local["passes"]:
-            yield from self._pass(each)
+        if local := reply.get("local"):
+            yield from self._local_text(local["read"], local["wrote"])
         yield f"── reply: stop_reason={reply.get('stop_reason')}"
         yield from _part("assistant", reply["content"])
         yield f"usage: {_pairs(reply.get('usage') or {})}"
-        yield from (f"the local server {change}" for change in local["changes"])
+        yield from (f"the local server {change}" for change in (local or {}).get("changes", []))
 
-    def _pass(self, record: dict[str, Any]) -> Iterator[str]:
-        """Show what the local model read in one pass, less the lines that were shown before."""
-        text = record["read"]
-        known = max(commonprefix([text, old]).count("\n") for old in self.read)  # noqa: RUF071
-        self.read.append(text + record["wrote"])
-        yield f"── the local model: {_pairs(record['usage'])}"
+    def _local_text(self, read: str, wrote: str) -> Iterator[str]:
+        """Show the text that the local model read, less the lines that were shown before."""
+        known = max(commonprefix([read, old]).count("\n") for old in self.read)  # noqa: RUF071
+        self.read.append(read + wrote)
+        yield "── the local model"
         title = f"read a text above up to line {known}, then" if known else "read"
-        yield from _part(title, text.split("\n", known)[-1])
-        yield from _part("wrote", record["wrote"].strip())
+        yield from _part(title, read.split("\n", known)[-1])
+        yield from _part("wrote", wrote.strip())
 
 
 def _part(title: str, content: Any) -> Iterator[str]:

@@ -40,6 +40,8 @@ def make_rules(
     rules = {name: "allow" if name in HARMLESS else "ask" for name in registry.tools}
     for rule, names in [("allow", allow), ("ask", ask), ("deny", deny)]:
         rules |= dict.fromkeys(names, rule)
+    if "write_file" in rules and "edit_file" not in {*allow, *ask, *deny}:
+        rules["edit_file"] = rules["write_file"]  # Either tool can change any text of a file.
     return rules
 
 

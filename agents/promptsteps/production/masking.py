@@ -29,6 +29,7 @@ from promptsteps.production.personal_data import (
 )
 from promptsteps.prompt.sections import Section
 from promptsteps.tools.registry import tool_result
+from promptsteps.tools.saving import replace_once
 
 if TYPE_CHECKING:
     from anthropic.types import Message, MessageParam, ToolResultBlockParam, ToolUseBlock
@@ -94,7 +95,7 @@ class Masking(Middleware):
         if not self.enabled:
             return proceed(call)
         call.input, unknown = self._vault.restore(ctx.user, call.input)
-        if (memory := _memory_file(ctx, call)) and call.name == "write_file":
+        if (memory := _memory_file(ctx, call)) and call.name in ("write_file", "edit_file"):
             unknown = _mask_memory(call, memory, unknown)
         if unknown and call.name != "delegate":  # A sub-agent's own calls are checked in turn.
             why = f"{unknown[0]} can't be restored"
@@ -176,18 +177,26 @@ def _mask_memory(call: ToolUseBlock, path: Path, unknown: list[str]) -> list[str
 
     Return the unknown placeholders that must stop the write, since they could erase an old value.
     """
-    if not isinstance(text := call.input.get("content"), str):
+    argument = "content" if call.name == "write_file" else "new"
+    if not isinstance(text := call.input.get(argument), str):
         return unknown
     try:
-        old = _values_in(read_text(path)) if path.exists() else set()
-    except InputError:
+        saved = read_text(path) if path.exists() else ""
+        old = _values_in(saved)
+        masked = swap(text, lambda kind, value: value if value in old else f"<{kind}>")
+        edit = argument == "new"
+        new = _values_in(
+            replace_once(saved, str(call.input.get("old")), masked) if edit else masked
+        )
+    except InputError:  # The tool will refuse the call, and say why.
         return unknown
-    new = _values_in(text)
     if unknown and old - new:
         return unknown
-    if new - old:
+    if new - old:  # An edit has changed a part of a value, and so made another.
+        return ["Part of a personal value"]
+    if _values_in(text) - old:
         log.warning("Personal data is not added to %s: a placeholder stands for it.", path.name)
-    call.input["content"] = swap(text, lambda kind, value: value if value in old else f"<{kind}>")
+    call.input[argument] = masked
     return []
 
 

@@ -15,6 +15,7 @@ from promptsteps.prompt.workspace import file_section, memory_section
 from promptsteps.service.store import Record, Store
 from promptsteps.tools.registry import tool_result
 from promptsteps.tools.results import page
+from promptsteps.tools.saving import replace_once
 
 _RECORD_NAMES = {"MEMORY.md": "", "USER.md": "USER.md"}
 
@@ -51,6 +52,14 @@ class OwnMemory(Middleware):
             except (InputError, ValueError) as error:
                 return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
             result = tool_result(call, text or "(empty file)")
+        elif call.name == "edit_file":
+            try:
+                text = self._mask(replace_once(old, str(call.input["old"]), str(call.input["new"])))
+            except (InputError, KeyError) as error:
+                return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
+            if not record.save(text):
+                return tool_result(call, f"Not saved: {name} has just changed.", failed=True)
+            return tool_result(call, "Saved.")
         else:
             if not isinstance(content := call.input.get("content"), str):
                 return tool_result(call, "Not saved. Give `content` as text.", failed=True)
@@ -73,7 +82,7 @@ class OwnMemory(Middleware):
 
 
 def _own_file(ctx: CallContext, call: ToolUseBlock) -> str | None:
-    if call.name in ("read_file", "write_file") and (path := target_of(ctx, call)):
+    if call.name in ("read_file", "write_file", "edit_file") and (path := target_of(ctx, call)):
         for name in _RECORD_NAMES:
             shared = (ctx.agent.context.workspace / name).resolve()  # It may be a link.
             if (path.parent, path.name.lower()) == (shared.parent, shared.name.lower()):

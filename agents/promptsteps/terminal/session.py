@@ -15,6 +15,7 @@ from promptsteps.errors import InputError, RunError
 from promptsteps.model.failures import describe
 from promptsteps.terminal.keyboard import read_question
 from promptsteps.terminal.output import escape, log, said, say
+from promptsteps.tools import seen
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 LEAVE = ("exit", "quit", "/exit", "/quit")
@@ -130,7 +131,8 @@ def _ask(answer: Callable[[str], str], question: str) -> None:
         raise InputError("The question is not UTF-8 text. Type or save it as UTF-8.") from None
     if not question.strip():
         raise InputError("The question is empty.")
-    print(escape(answer(question)))
+    with seen.keep_in({}):  # Until s05, a question's model knows no file that the last one read.
+        print(escape(answer(question)))
 
 
 def _piped_lines() -> Iterator[str]:

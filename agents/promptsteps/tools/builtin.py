@@ -1,18 +1,20 @@
-"""The bodies of the three tools. The model reads their docstrings."""
+"""The bodies of the four tools. The model reads their docstrings."""
 
 import errno
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
-from promptsteps.errors import InputError
 from promptsteps.files import MAX_FILE_BYTES, confine, confine_reading, read_text
+from promptsteps.tools import seen
 from promptsteps.tools.process import run_command
-from promptsteps.tools.results import MAX_RESULT_CHARS, clip, page
-from promptsteps.tools.saving import as_read, encode_like, refuse_if_cut
+from promptsteps.tools.results import MAX_RESULT_CHARS, PAGE_CHARS, clip, page
+from promptsteps.tools.saving import encode_like, replace_once
 
 MAX_COMMAND_SECONDS = 60
+MAX_EDIT_BYTES = 16 * MAX_FILE_BYTES
 _EMPTY = "(empty file)"
 
 
@@ -21,33 +23,37 @@ class Tools:
 
     def __init__(self, workspace: Path | str) -> None:
         self.workspace = Path(workspace).resolve()
+        self._own_readings: seen.Readings = {}  # For calls from outside any conversation.
 
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file in the workspace."""
         file = confine_reading(self.workspace / path, self.workspace)
-        return page(read_text(file, MAX_RESULT_CHARS + 1, offset), offset) or _EMPTY
+        if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # Too large to be replaced.
+            return page(read_text(file, MAX_RESULT_CHARS + 1, offset), offset)
+        text = read_text(file)
+        result = page(text[offset:], offset)
+        end = len(text) if result == text[offset:] else offset + PAGE_CHARS
+        seen.record(self._readings, str(file), text, offset, end)
+        return result or _EMPTY
 
     def write_file(self, path: str, content: str) -> str:
         """Create or replace a text file in the workspace."""
         file = confine(self.workspace / path, self.workspace)
-        if file.exists() and not (file.is_file() and os.access(file, os.W_OK)):
-            raise PermissionError(errno.EACCES, "Not a writable file", path)
-        if file.exists() and file.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"Not written: {path} is over 1 MiB. Edit or delete it with shell.")
-        saved = file.read_bytes() if file.exists() else b""
-        old = as_read(saved)
+        _require_writable(file)
+        old = read_text(file) if file.exists() else ""
+        seen.require_whole(self._readings, str(file), old)
         if content == _EMPTY and not old:
             content = ""
-        refuse_if_cut(old, content.replace("\r\n", "\n"))
-        file.parent.mkdir(parents=True, exist_ok=True)
-        # Write beside the file and rename, so that a failure leaves the old text whole.
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            draft = Path(folder, file.name)
-            draft.write_bytes(encode_like(saved, content))
-            if file.exists():
-                shutil.copymode(file, draft)
-            draft.replace(file)
+        self._save(file, content, seen_whole=True)
         return f"Wrote {len(content)} characters to {path}."
+
+    def edit_file(self, path: str, old: str, new: str) -> str:
+        """Replace the one place in a file that has the exact text `old` with `new`."""
+        file = confine(self.workspace / path, self.workspace)
+        text = read_text(file, limit=MAX_EDIT_BYTES)
+        seen_whole = seen.is_whole(self._readings, str(file), text)
+        self._save(file, replace_once(text, old, new), seen_whole)
+        return f"Edited {path}."
 
     def shell(self, command: str) -> str:
         """Run a shell command in the workspace and return what it prints."""
@@ -57,3 +63,31 @@ class Tools:
         if code is None:
             raise TimeoutError(f"Timed out, and killed after {MAX_COMMAND_SECONDS} s.\n{output}")
         return clip(f"[exit code {code}]\n{output}" if code else output or "(no output)")
+
+    @property
+    def _readings(self) -> seen.Readings:
+        return seen.current.get(self._own_readings)
+
+    def _save(self, file: Path, text: str, seen_whole: bool) -> None:
+        _save(file, text)
+        if seen_whole:  # The model knows what it wrote, so it needn't read the file again.
+            text = re.sub(r"\r\n?", "\n", text)
+            seen.record(self._readings, str(file), text, 0, len(text))
+
+
+def _require_writable(file: Path) -> None:
+    if file.exists() and not (file.is_file() and os.access(file, os.W_OK)):
+        raise PermissionError(errno.EACCES, "Not a writable file", str(file))
+
+
+def _save(file: Path, text: str) -> None:
+    _require_writable(file)
+    saved = file.read_bytes() if file.exists() else b""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # Write beside the file and rename, so that a failure leaves the old text whole.
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(folder, file.name)
+        draft.write_bytes(encode_like(saved, text))
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)

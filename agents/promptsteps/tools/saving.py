@@ -1,41 +1,24 @@
 """Replacing a file's text without losing a part of it, its encoding or its line ends."""
 
 import codecs
-import io
 import json
 import re
 from collections import Counter
 from difflib import SequenceMatcher
 
 from promptsteps.errors import InputError
-from promptsteps.tools.results import CUT_MARKER, MAX_RESULT_CHARS, PAGE_CHARS, PAGE_MARKER
 
 LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
-def refuse_if_cut(old: str, new: str) -> None:
-    """Refuse a write that seems to come from a cut read, since it would lose the file's end."""
-    for marker in (CUT_MARKER.strip(), PAGE_MARKER.partition("{")[0].strip()):
-        if new.count(marker) > old.count(marker):
-            raise InputError("Not written: the content has a [Cut: ...] marker. Read the rest.")
-    for start in range(PAGE_CHARS, len(old) - (MAX_RESULT_CHARS - PAGE_CHARS), PAGE_CHARS):
-        if _mostly_lost(old[start : start + MAX_RESULT_CHARS], old, new):
-            raise InputError(
-                "Not written: the file is longer than one read, and this would lose its text from"
-                f" offset={start}. Read that and include it, or edit the file with shell."
-                " To replace all of it on purpose, delete it first."
-            )
-
-
-def _mostly_lost(part: str, old: str, new: str) -> bool:
-    samples = [part[at : at + 30] for at in range(0, len(part), len(part) // 20)]
-    # Counted, because a sample may also occur in the text that was kept.
-    lost = [2 * (old.count(each) - new.count(each)) >= part.count(each) for each in samples]
-    return 2 * sum(lost) > len(lost)
-
-
-def as_read(data: bytes) -> str:
-    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+def replace_once(text: str, old: str, new: str) -> str:
+    """Replace `old` in a file's text, unless it stands there twice or not at all."""
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    if not old or old not in text:
+        raise InputError("Not edited: `old` is not in the file. Read it, and copy a part exactly.")
+    if text.find(old) != text.rfind(old):
+        raise InputError("Not edited: `old` is in the file more than once. Give more of its text.")
+    return text.replace(old, new)
 
 
 def encode_like(data: bytes, text: str) -> bytes:
