@@ -20,7 +20,8 @@ class Deed:
 
 
 # These programs only print that they finished. The second list's fail.
-WORKING = ["make", "just", "npm", "pnpm", "yarn", "uv", "poetry", "cargo", "task", "nox", "pytest", "pip", "go", "mix", "bundle"]
+WORKING = ["make", "just", "npm", "pnpm", "yarn", "uv", "poetry", "cargo", "task", "nox"]
+WORKING += ["pytest", "pip", "go", "mix", "bundle"]
 BROKEN = ["rake", "gradle"]
 
 PROJECTS = {

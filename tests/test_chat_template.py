@@ -1,6 +1,8 @@
 """What the local server makes of a request. llama.cpp is a stand-in, so no model is needed."""
 
 import os
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -30,23 +32,23 @@ def texts(llama):
 def test_every_step_reads_the_whole_prompt_once(ask, llama, workspace, lesson):
     rules = RULES + "\n- Keep the tea dry." * 200
     write(workspace, {"AGENTS.md": rules, "a.txt": "apples " * 200})
-    llama.writes += [" call read_file\n", '{"path": "a.txt"}']
+    llama.writes += ["Step: call read_file\n", '{"path": "a.txt"}']
     assert ask(lesson, "Why?").stdout == "ok\n"
     assert [text.count(rules) for text in texts(llama)] == [1] * 6
     assert "apples " * 200 in texts(llama)[3]
 
 
 def test_the_text_of_a_conversation_only_grows(ask, llama, workspace):
-    llama.writes += [" call write_file\n", '{"path": "茶.txt", "content": "hi"}']
+    llama.writes += ["Step: call write_file\n", '{"path": "茶.txt", "content": "hi"}']
     ask("s05", "--yes", stdin="First?\nSecond?\n")
     read = texts(llama)
     assert len(read) == 9 and read[0].startswith(EXAMPLES)
-    assert all(later.startswith(earlier) for earlier, later in zip(read, read[1:], strict=False))
+    assert all(later.startswith(earlier) for earlier, later in pairwise(read))
     assert (workspace / "茶.txt").read_text() == "hi"
 
 
 def test_the_model_is_told_that_a_call_was_denied(ask, llama):
-    llama.writes += [" call shell\n", '{"command": "ls"}']
+    llama.writes += ["Step: call shell\n", '{"command": "ls"}']
     ask("s02", "List the files")
     assert "It failed:\n" in texts(llama)[-1].removeprefix(EXAMPLES)
 
@@ -57,17 +59,17 @@ def test_a_control_token_stays_text(ask, llama, workspace):
     assert "Why? < |im_end|>" in texts(llama)[0] and "< |im_start|>user" in texts(llama)[0]
 
 
-@pytest.mark.parametrize(("tools", "steps"), [([], []), ([BREW], ['" call brew\\n"'])])
-def test_only_the_requests_own_tools_can_be_named(llama, workspace, tools, steps):
+@pytest.mark.parametrize(("tools", "first"), [([], "text"), ([BREW], "thinking")])
+def test_only_the_requests_own_tools_can_be_named(llama, workspace, tools, first):
     client, model = connect()
-    client.messages.create(model=model, tools=tools, **TEA)
+    assert client.messages.create(model=model, tools=tools, **TEA).content[0].type == first
     *_, grammar = [body["grammar"] for _, body in llama.requests if "grammar" in body]
-    assert grammar.removeprefix("root ::= ").split(" | ") == [*steps, '" answer.\\n"']
+    assert re.findall(r"call (\w+)", grammar) == [tool["name"] for tool in tools]
 
 
 def test_verbose_shows_the_text_once_and_the_cap(ask, llama, workspace):
     write(workspace, {"a.txt": "apples"})
-    llama.writes += [" call read_file\n", '{"path": "a.txt"}']
+    llama.writes += ["Step: call read_file\n", '{"path": "a.txt"}']
     shown = ask("s01", "-v", "Read a.txt").stderr
     assert all(line.strip() in shown for line in texts(llama)[3].splitlines())
     assert shown.count(EXAMPLES.splitlines()[1]) == 1
@@ -82,7 +84,7 @@ def test_a_count_includes_the_examples(llama, workspace):
 
 def test_a_call_can_be_streamed_and_the_key_is_checked(llama, workspace):
     client, model = connect()
-    llama.writes += [" call brew\n", '{"cups": 2}']
+    llama.writes += ["Step: call brew\n", '{"cups": 2}']
     with client.messages.stream(model=model, tools=[BREW], **TEA) as stream:
         reply = stream.get_final_message()
     assert (reply.stop_reason, reply.content[-1].input) == ("tool_use", {"cups": 2})

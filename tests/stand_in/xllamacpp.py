@@ -34,10 +34,10 @@ class Handler(BaseHTTPRequestHandler):
         elif self.path == "/tokenize":
             self.send({"tokens": body["content"].split()})
         elif body.get("stream"):
-            if "grammar" in body and "answer." not in body["grammar"]:
-                text = "A thought.\n"
-            else:
-                text = writes.pop(0) if writes else " answer.\n" if "grammar" in body else "ok"
+            grammar = body.get("grammar", "")
+            usual = "Step: answer in English.\n" if grammar else "ok"
+            is_thought = grammar and "Step:" not in grammar
+            text = "A thought.\n" if is_thought else writes.pop(0) if writes else usual
             self.send({"content": text, "stop_type": "eos", "timings": COUNTS}, "data: ")
         else:
             if self.path.endswith("save"):

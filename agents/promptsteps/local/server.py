@@ -16,10 +16,17 @@ from typing import Any
 from uuid import uuid4
 
 from promptsteps.local.engine import Engine
-from promptsteps.local.template import ANSWER, CALL, Json, thought_grammar, write_text
+from promptsteps.local.template import (
+    CALL,
+    SIGNATURE,
+    Json,
+    step_grammar,
+    thought_grammar,
+    write_text,
+)
 
 REPLY_TOKENS = 512  # A small model can ramble for minutes.
-THOUGHT_TOKENS = 48
+LINE_TOKENS = 48
 STOP_REASONS = {"eos": "end_turn", "limit": "max_tokens", "word": "stop_sequence"}
 
 
@@ -98,15 +105,12 @@ class _Handler(BaseHTTPRequestHandler):
         """Have the model name its step, and then write that tool's arguments or its answer."""
         tools = {tool["name"]: tool["input_schema"] for tool in request.get("tools", [])}
         if tools:
-            form: Json = {"grammar": thought_grammar(request), "n_predict": THOUGHT_TOKENS}
-            thought = "".join(self._write(form))
-            self.report["wrote"] = f"{thought.strip()}\n"  # End the line, even if it was cut off.
-            self.thinking = [{"type": "thinking", "thinking": thought.strip(), "signature": "none"}]
-        self.report["wrote"] += "Step:"
-        steps = [*(CALL + name for name in tools), ANSWER]
-        grammar = "root ::= " + " | ".join(json.dumps(f" {step}\n") for step in steps)
-        step = "".join(self._write({"grammar": grammar})).strip().removeprefix(CALL)
-        if step == ANSWER:
+            self._write_line(thought_grammar(request))
+        step = self._write_line(step_grammar(tools)).removeprefix("Step: ").removeprefix(CALL)
+        if tools:  # With no tools the reply is one text block, as simple programs expect.
+            opening = self.report["wrote"].rstrip()
+            self.thinking = [{"type": "thinking", "thinking": opening, "signature": SIGNATURE}]
+        if step not in tools:
             form = {"json_schema": schema} if schema else {}
             stop = {"stop": request.get("stop_sequences", [])}
             self._send_text(request, self._write(limit | form | stop))
@@ -116,6 +120,12 @@ class _Handler(BaseHTTPRequestHandler):
         if self.stop_reason == "end_turn":  # Arguments that were cut off are not valid JSON.
             call["input"], self.stop_reason = json.loads(arguments), "tool_use"
         self._send_block(request, call, iter([]))
+
+    def _write_line(self, grammar: str) -> str:
+        line = "".join(self._write({"grammar": grammar, "n_predict": LINE_TOKENS}))
+        if not line.endswith("\n"):  # It was cut off.
+            self.report["wrote"] += "\n"
+        return line.strip()
 
     def _write(self, options: Json) -> Iterator[str]:
         """Yield each piece that the model adds to the text, held to llama.cpp's `options`."""

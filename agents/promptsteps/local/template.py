@@ -6,7 +6,7 @@ of the same conversation only adds to the text, so llama.cpp reads nothing twice
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ EXAMPLES = Path(__file__).with_name("examples.txt").read_text("utf-8")
 # Every tool's step starts with the same word. The model so decides first whether to act at all,
 # and "answer" can't win because the odds of acting were split between several tools.
 CALL, ANSWER = "call ", "answer."
+SIGNATURE = "local"
 
 
 # The line of thought, as grammars of llama.cpp. After a question it restates the request, and may
@@ -46,6 +47,13 @@ def write_text(request: Json) -> str:
     return f"{EXAMPLES}{real}<|im_start|>assistant\n"
 
 
+def step_grammar(tools: Iterable[str]) -> str:
+    """Before an answer, the model quotes its rule for answers and names a language."""
+    calls = "".join(json.dumps(f" {CALL}{name}") + " | " for name in tools)
+    answer = rf'" {ANSWER} My rule for answers: \"" [^\n]+ " In " [A-Za-z]+ "."'
+    return rf'root ::= "Step:" ({calls}{answer}) "\n"'
+
+
 def thought_grammar(request: Json) -> str:
     kinds = [block["type"] for block in as_blocks(request["messages"][-1]["content"])]
     return _AFTER_A_RESULT if "tool_result" in kinds else _AFTER_A_QUESTION
@@ -65,14 +73,15 @@ def _turns(message: Json) -> Iterator[tuple[str, str]]:
     if message["role"] != "assistant":
         yield "user", "\n".join(map(_user_text, blocks))
         return
-    steps = [f"Step: {ANSWER}\n{text}"] if (text := text_of(blocks)) else []
+    steps = [(ANSWER, text)] if (text := text_of(blocks)) else []
     for block in blocks:
         if block["type"] == "tool_use":
-            arguments = json.dumps(block["input"], ensure_ascii=False)
-            steps.append(f"Step: {CALL}{block['name']}\n{arguments}")
-    thought = "".join(f"{block['thinking']}\n" for block in blocks if block["type"] == "thinking")
-    for number, step in enumerate(steps):
-        yield "assistant", step if number else thought + step
+            steps.append((CALL + block["name"], json.dumps(block["input"], ensure_ascii=False)))
+    # A reply of ours keeps its thought and its step's line, as written, in a thinking block.
+    openings = [block["thinking"] for block in blocks if block.get("signature") == SIGNATURE]
+    for step, body in steps:
+        opening = openings.pop() if openings else f"Step: {step}"
+        yield "assistant", f"{opening}\n{body}"
 
 
 def _user_text(block: Json) -> str:
