@@ -15,7 +15,7 @@ from promptsteps import course, kit, model
 from promptsteps.model import endpoint
 
 QUESTIONS = [f"How many tins does shelf {n} hold?" for n in range(1, 7)]
-RUNS = [("s04", 6), ("s05", 6), ("s04", 60), ("s05", 60)]  # A lesson, and its lines of rules.
+RUNS = [("s04", 6), ("s05", 6)]  # A lesson, and the lines in its AGENTS.md.
 
 
 def replies_by_turn(lesson, workspace, client, name):

@@ -67,6 +67,13 @@ def test_only_the_requests_own_tools_can_be_named(llama, workspace, tools, first
     assert re.findall(r"call (\w+)", grammar) == [tool["name"] for tool in tools]
 
 
+def test_a_call_that_was_made_twice_is_followed_by_an_answer(ask, llama):
+    llama.writes += ["Step: call read_file\n", '{"path": "a.txt"}'] * 2
+    assert "only an answer" in ask("s01", "-v", "Read a.txt").stderr
+    steps = [body["grammar"] for _, body in llama.requests if "Step:" in body.get("grammar", "")]
+    assert ["read_file" in grammar for grammar in steps] == [True, True, False]
+
+
 def test_verbose_shows_the_text_once_and_the_cap(ask, llama, workspace):
     write(workspace, {"a.txt": "apples"})
     llama.writes += ["Step: call read_file\n", '{"path": "a.txt"}']

@@ -169,6 +169,14 @@ def test_an_edit_that_is_refused(tools, workspace, path, old, cause):
     assert (workspace / path).read_text() == "aaa"
 
 
+def test_a_name_in_the_wrong_case_makes_no_second_file(tools, workspace):
+    write(workspace, {"MEMORY.md": "a"})
+    if not (workspace / "memory.md").exists():  # As on Linux.
+        with pytest.raises(InputError, match=r"MEMORY\.md"):
+            tools.write_file("memory.md", "b")
+    assert os.listdir() == ["MEMORY.md"]  # noqa: PTH208
+
+
 def test_a_new_line_gets_the_usual_end(tools, workspace):
     write(workspace, {"f": "a\r\nb\nc\r\n"})
     tools.read_file("f")

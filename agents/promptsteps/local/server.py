@@ -20,6 +20,7 @@ from promptsteps.local.template import (
     CALL,
     SIGNATURE,
     Json,
+    has_repeated_a_call,
     step_grammar,
     thought_grammar,
     write_text,
@@ -106,7 +107,10 @@ class _Handler(BaseHTTPRequestHandler):
         tools = {tool["name"]: tool["input_schema"] for tool in request.get("tools", [])}
         if tools:
             self._write_line(thought_grammar(request))
-        step = self._write_line(step_grammar(tools)).removeprefix("Step: ").removeprefix(CALL)
+        if repeated := has_repeated_a_call(request):
+            self.report["changes"].append("allowed only an answer, since a call was repeated")
+        step = self._write_line(step_grammar([] if repeated else tools))
+        step = step.removeprefix("Step: ").removeprefix(CALL)
         if tools:  # With no tools the reply is one text block, as simple programs expect.
             opening = self.report["wrote"].rstrip()
             self.thinking = [{"type": "thinking", "thinking": opening, "signature": SIGNATURE}]

@@ -27,7 +27,7 @@ _AFTER_A_QUESTION = r"""
 root ::= "The user " (how | order | other) "\n"
 how ::= "asks how to " words ". No tool."
 order ::= ("says" | "asks") " to " words "." rule?
-other ::= words ". File: " ("none." " No tool."? | words "." rule?)
+other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". File: " ("none." " No tool."? | words "." rule?)
 rule ::= " Rule: " [^\n]+
 words ::= ([^.\n] | "." [^ \n])+
 """
@@ -57,6 +57,13 @@ def step_grammar(tools: Iterable[str]) -> str:
 def thought_grammar(request: Json) -> str:
     kinds = [block["type"] for block in as_blocks(request["messages"][-1]["content"])]
     return _AFTER_A_RESULT if "tool_result" in kinds else _AFTER_A_QUESTION
+
+
+def has_repeated_a_call(request: Json) -> bool:
+    """Say whether the last two steps were the same call. Left alone, the model would go on."""
+    replies = [as_blocks(message["content"]) for message in request["messages"][-4::2]]
+    calls = [(b["name"], b["input"]) for reply in replies for b in reply if b["type"] == "tool_use"]
+    return len(replies) == len(calls) == 2 and calls[0] == calls[1]
 
 
 def _describe_tool(tool: Json) -> str:
