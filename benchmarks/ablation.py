@@ -111,9 +111,9 @@ def main():
         whole = {part: list(results(cases)) for part, cases in CASES.items()}
         for part, cases in CASES.items():
             report(part.strip("_"), list(results(cases, dropped=part)), whole[part])
-        facts = ["_runtime_context", "_load_workspace_memory"]
-        added = [result for part in facts for result in results(CASES[part], RULES + IDLE_RULE)]
-        report(IDLE_RULE.strip("- \n"), [result for part in facts for result in whole[part]], added)
+        facts = "_load_workspace_memory"
+        added = list(results(CASES[facts], RULES + IDLE_RULE))
+        report(IDLE_RULE.strip("- \n"), whole[facts], added)
     shutil.rmtree(FOLDER)
 
 

@@ -71,7 +71,7 @@ def test_an_edit_is_marked_in_whole_lines_and_the_rest_is_old(head, old, new, ta
     [
         ({"agents": STATE["agents"] + "- In French."}, "- In French.", ""),
         ({"code": STATE["code"].replace("_tool_hint(),", "_tool_hint(), 'Fifth.',")}, "Fifth.", ""),
-        ({"tools": []}, "", "Tools you can call: read_file, write_file, shell."),
+        ({"tools": []}, "", "Tools you can call: read_file, write_file, edit_file, shell."),
     ],
 )
 def test_only_the_lines_that_changed_are_listed(ask, edits, added, removed):

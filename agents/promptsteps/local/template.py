@@ -27,7 +27,8 @@ _AFTER_A_QUESTION = r"""
 root ::= "The user " (how | order | other) "\n"
 how ::= "asks how to " words ". No tool."
 order ::= ("says" | "asks") " to " words "." rule?
-other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". File: " ("none." " No tool."? | words "." rule?)
+other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". File: " file
+file ::= "none." " No tool."? | words "." rule?
 rule ::= " Rule: " [^\n]+
 words ::= ([^.\n] | "." [^ \n])+
 """

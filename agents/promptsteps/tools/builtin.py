@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from promptsteps.errors import InputError
 from promptsteps.files import MAX_FILE_BYTES, confine, confine_reading, find_file, read_text
 from promptsteps.tools import seen
 from promptsteps.tools.process import run_command
