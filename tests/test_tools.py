@@ -171,9 +171,8 @@ def test_an_edit_that_is_refused(tools, workspace, path, old, cause):
 
 def test_a_name_in_the_wrong_case_makes_no_second_file(tools, workspace):
     write(workspace, {"MEMORY.md": "a"})
-    if not (workspace / "memory.md").exists():  # As on Linux.
-        with pytest.raises(InputError, match=r"MEMORY\.md"):
-            tools.write_file("memory.md", "b")
+    tools.write_file("memory.md", tools.read_file("memory.md") + "b")
+    assert (workspace / "MEMORY.md").read_text() == "ab"
     assert os.listdir() == ["MEMORY.md"]  # noqa: PTH208
 
 

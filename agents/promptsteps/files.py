@@ -47,6 +47,12 @@ def read_text(
     return text
 
 
+def locate(path: str, workspace: Path) -> Path:
+    """Return the file that a tool call means. On every system, memory.md means MEMORY.md."""
+    file = workspace / path
+    return file if os.path.lexists(file) else find_file(file.parent, file.name) or file
+
+
 def confine(path: Path, root: Path) -> Path:
     """Return where `path` really leads, unless that is outside `root` or a file of secrets."""
     real = Path(os.path.realpath(path))

@@ -34,7 +34,7 @@ class StageHint(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = ""
         if ctx.step == 1:
-            text = "First step: answer directly if you can."
+            text = "First step: call a tool if you need one."
         elif ctx.step >= 10:
             text = "You have taken many steps. Sum up what you have found, and answer."
         return [*sections, Section("stage_hint", text, "the step", stable=False)]

@@ -101,7 +101,7 @@ def _describe_model() -> dict[str, Any]:
 
 def _say_if_slow(path: Path, own_template: bool) -> None:
     if not (own_template or saved_reading(path).exists()):
-        log.info("The model reads its examples now, once. That takes a minute on two cores.")
+        log.info("The model reads its examples now, once. On two cores that takes 90 s.")
 
 
 def was_stopped() -> bool:

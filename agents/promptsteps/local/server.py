@@ -48,6 +48,7 @@ class _LlamaError(Exception):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Server
+    stop_reason: str
 
     def do_GET(self) -> None:
         with suppress(ConnectionError):  # The client has left.
@@ -170,7 +171,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_block(self, request: Json, block: Json, more_text: Iterator[str]) -> None:
         """Send any thinking and then one block, as a message or as the events of a stream."""
-        message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant"}
+        message: Json = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant"}
         message |= {"model": request["model"], "usage": self.usage, "content": []}
         if not request.get("stream"):
             end = {"content": [*self.thinking, block], "stop_reason": self.stop_reason}

@@ -18,7 +18,7 @@ from promptsteps.agent.loop import acting_for
 from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, Stage
 from promptsteps.blocks import as_blocks
 from promptsteps.errors import InputError, require
-from promptsteps.files import confine, read_text
+from promptsteps.files import confine, locate, read_text
 from promptsteps.production.personal_data import (
     PLACEHOLDER,
     each_string,
@@ -161,7 +161,7 @@ def target_of(ctx: CallContext, call: ToolUseBlock) -> Path | None:
     """Return the real file that a call's `path` leads to, or None if the tool would refuse it."""
     workspace = ctx.agent.context.workspace
     try:
-        return confine(workspace / str(call.input["path"]), workspace)
+        return confine(locate(str(call.input["path"]), workspace), workspace)
     except (InputError, KeyError, ValueError):
         return None
 

@@ -7,8 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from promptsteps.errors import InputError
-from promptsteps.files import MAX_FILE_BYTES, confine, confine_reading, find_file, read_text
+from promptsteps.files import MAX_FILE_BYTES, confine, confine_reading, locate, read_text
 from promptsteps.tools import seen
 from promptsteps.tools.process import run_command
 from promptsteps.tools.results import MAX_RESULT_CHARS, PAGE_CHARS, clip, page
@@ -28,8 +27,7 @@ class Tools:
 
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file in the workspace."""
-        file = confine_reading(self.workspace / path, self.workspace)
-        _require_exact_case(file)
+        file = confine_reading(locate(path, self.workspace), self.workspace)
         if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # Too large to be replaced.
             return page(read_text(file, MAX_RESULT_CHARS + 1, offset), offset)
         text = read_text(file)
@@ -40,8 +38,7 @@ class Tools:
 
     def write_file(self, path: str, content: str) -> str:
         """Create or replace a text file in the workspace."""
-        file = confine(self.workspace / path, self.workspace)
-        _require_exact_case(file)
+        file = confine(locate(path, self.workspace), self.workspace)
         _require_writable(file)
         old = read_text(file) if file.exists() else ""
         seen.require_whole(self._readings, str(file), old)
@@ -52,7 +49,7 @@ class Tools:
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         """Replace the one place in a file that has the exact text `old` with `new`."""
-        file = confine(self.workspace / path, self.workspace)
+        file = confine(locate(path, self.workspace), self.workspace)
         text = read_text(file, limit=MAX_EDIT_BYTES)
         seen_whole = seen.is_whole(self._readings, str(file), text)
         self._save(file, replace_once(text, old, new), seen_whole)
@@ -76,12 +73,6 @@ class Tools:
         if seen_whole:  # The model knows what it wrote, so it needn't read the file again.
             text = re.sub(r"\r\n?", "\n", text)
             seen.record(self._readings, str(file), text, 0, len(text))
-
-
-def _require_exact_case(file: Path) -> None:
-    """Refuse memory.md beside MEMORY.md. It would be a second file, which nothing reads."""
-    if not os.path.lexists(file) and (meant := find_file(file.parent, file.name)):
-        raise InputError(f"There is no {file.name}. Use the path {meant.name}.")
 
 
 def _require_writable(file: Path) -> None:
