@@ -36,6 +36,7 @@ nav:
       - docs/recipes.md
       - docs/operating.md
       - docs/figures.md
+      - CHANGELOG.md
       - source/index.md
       - docs/contributing.md
   - 简体中文: lessons/zh/index.md

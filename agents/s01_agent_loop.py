@@ -22,7 +22,7 @@ READ_FILE: ToolParam = {
     "description": "Read a text file in the workspace.",
     "input_schema": {
         "type": "object",
-        "properties": {"path": {"type": "string"}},
+        "properties": {"path": {"type": "string"}, "offset": {"type": "integer"}},
         "required": ["path"],
     },
 }
@@ -51,10 +51,10 @@ def agent_loop(query: str, tools: kit.Tools) -> str:
 @kit.shown
 def run_tool(call: ToolUseBlock, tools: kit.Tools) -> ToolResultBlockParam:
     try:
-        path = call.input.get("path")
+        path, offset = call.input.get("path"), int(str(call.input.get("offset") or 0))
         if call.name != "read_file" or not isinstance(path, str):
             raise ValueError("The only tool is read_file, and its path must be a string.")
-        text, failed = tools.read_file(path), False
+        text, failed = tools.read_file(path, offset), False
     except Exception as error:  # The model reads what went wrong, and can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}

@@ -51,7 +51,7 @@ def build_agent(args: Namespace) -> Agent:
     middleware = [
         Tracing(),
         Audit(args.state),
-        Quota(args.quota),
+        Quota(args.quota, folder=args.state),
         ProjectContext(list_files),
         UserContext(),
         StageHint(),

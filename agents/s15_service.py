@@ -52,7 +52,7 @@ def build_agent(args: Namespace) -> Agent:
     middleware = [
         Tracing(),
         Audit(args.state),
-        Quota(args.quota, redis_url()),
+        Quota(args.quota, redis_url(), folder=args.state),
         ProjectContext(list_files),
         UserContext(),
         StageHint(),

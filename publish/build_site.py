@@ -14,7 +14,8 @@ import source_pages
 from places import PAGES, ROOT, SITE, WORDS, names, relative, save, words
 from playground import assemble
 
-MARKDOWN = {"index.md": "README.md"} | {n: n for n in names("lessons/**/*.md", "docs/*.md")}
+PAGE_PATTERNS = "lessons/**/*.md", "docs/*.md", "CHANGELOG.md"
+MARKDOWN = {"index.md": "README.md"} | {n: n for n in names(*PAGE_PATTERNS)}
 COG_MARKER = re.compile(r"^<!-- \[\[\[.*\]\]\] -->$", re.MULTILINE)
 # What only a built site can offer takes the place of the text between these.
 FRAGMENT = re.compile(r"^<!-- site: (\w+) -->$.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)

@@ -14,7 +14,7 @@ from platformdirs import user_cache_dir
 from browsing import base, browser, site, tab  # noqa: F401
 from fake_api import KEY, FakeApi
 from helpers import ROOT, command
-from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders
+from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders, keys, window
 from promptsteps.local import weights
 from promptsteps.model import endpoint
 
@@ -67,6 +67,9 @@ def isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PYTHON_DOTENV_DISABLED", "1")
     monkeypatch.setenv("LOCAL_KEEP_ALIVE", "0")
     endpoint.choose()
+    window.result_room.set(None)
+    window._ollama_windows.clear()  # Another test's server may have had the same port.
+    keys.known.clear()
     yield
     log = logging.getLogger("promptsteps")
     log.handlers, log.propagate = [], True
@@ -100,6 +103,7 @@ def run(api, workspace, monkeypatch, capsys):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
         with pytest.raises(SystemExit) as stop:
             runpy.run_path(sys.argv[0], run_name="__main__")
+            sys.exit(0)  # agent.py just returns.
         return CompletedProcess(sys.argv, stop.value.code, *capsys.readouterr())
 
     return run

@@ -102,7 +102,7 @@ def problems(request):
     if "cache_control" in request:
         yield "some gateways take no cache_control at the top level"
     everything = [request, *request.get("tools", []), *system]
-    waiting = []
+    waiting, ids = [], []
     for index, message in enumerate(messages):
         content = as_blocks(message["content"])
         everything += content
@@ -114,7 +114,8 @@ def problems(request):
         if any(b["type"] != "tool_result" for b in content[: len(answered)]):
             yield "tool results must come first"
         waiting = [b["id"] for b in content if b["type"] == "tool_use"]
-        if len(set(waiting)) < len(waiting):
+        ids += waiting
+        if len(set(ids)) < len(ids):
             yield "tool_use ids must be unique"
         thinking = [b for b in content if b["type"] == "thinking"]
         if waiting and not thinking:
@@ -144,6 +145,7 @@ class FakeApi(ThreadingHTTPServer):
         self.requests, self.rejected, self.keys = [], [], []
         self.plain_keys = []
         self.counted, self.can_count, self.window = [], True, 200_000
+        self.ollama_window, self.loaded = None, []  # With a window, it has Ollama's routes too.
         self.script(says("ok"))
 
     def __enter__(self):
@@ -165,6 +167,12 @@ class FakeApi(ThreadingHTTPServer):
             self.counted.append(system_of(request))
             text = system_of(request) + "".join(map(json.dumps, request.get("tools", [])))
             return Raw(200, json.dumps({"input_tokens": count_tokens(text)}))
+        if path == "/api/ps" and self.ollama_window:
+            return Raw(200, json.dumps({"models": self.loaded}))
+        if path == "/api/generate" and self.ollama_window:
+            name = f"{request['model']}:latest"
+            self.loaded = [{"name": name, "context_length": self.ollama_window}]
+            return Raw(200, "{}")
         if path.startswith("/v1/models/") and self.window:
             return Raw(200, json.dumps({"type": "model", "max_input_tokens": self.window}))
         if path.startswith("/v1/models?"):
@@ -195,7 +203,8 @@ class FakeApi(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.keys.append(self.headers["Authorization"])
+        if self.path != "/api/ps":
+            self.server.keys.append(self.headers["Authorization"])
         self._send(self.server.respond(self.path, None))
 
     def do_POST(self):

@@ -1,6 +1,8 @@
 import os
+import resource
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -13,6 +15,7 @@ from promptsteps import course
 
 ROOT = Path(__file__).resolve().parents[1]
 CLI = [sys.executable, "-c", "from promptsteps.cli import main; main()"]
+ONE_FILE = ROOT / "public/agent.py"
 LESSONS = [script.stem[:3] for script in course.lessons()]
 
 
@@ -70,6 +73,18 @@ def assert_failed(result, code, *words):
     error = result.stderr[result.stderr.index("error: ") :]
     for word in words:
         assert word in error
+
+
+@contextmanager
+def full_disk():
+    """Let no file grow past 100 bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def until(condition):

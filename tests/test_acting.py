@@ -4,7 +4,7 @@ import pytest
 
 from fake_api import KEY, Reply, calls, results_of, says, use
 from helpers import assert_failed, at_a_terminal, command, every_lesson
-from promptsteps.tools import builtin
+from promptsteps.tools import process
 
 pytestmark = every_lesson("s02")
 ACTIONS = [calls("write_file", path="made", content="x"), calls("shell", command="echo x > made")]
@@ -73,10 +73,10 @@ def test_what_a_command_returns(run, api, lesson, line, expected):
 
 
 def test_a_command_that_hangs_or_floods(run, api, monkeypatch, lesson):
-    monkeypatch.setattr(builtin, "MAX_COMMAND_SECONDS", 0.2)
+    monkeypatch.setattr(process, "MAX_COMMAND_SECONDS", 0.2)
     api.script(calls("shell", command="yes"), says("done"))
     assert run(lesson, "q", "--yes").stdout == "done\n"
     [result] = results_of(api.requests[1])
     assert result["is_error"]
     assert "Timed out" in result["content"]
-    assert len(result["content"]) == 30_000
+    assert 29_900 < len(result["content"]) <= 30_000

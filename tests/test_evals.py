@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import all_text, calls, fails, results_of, says
-from helpers import ROOT, assert_failed, every_lesson, write
+from helpers import ROOT, assert_failed, every_lesson, full_disk, write
 from promptsteps import Case, run_eval
 from promptsteps.errors import InputError
+from promptsteps.evals import scores
 from promptsteps.evals.cases import read_cases
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
@@ -188,12 +189,12 @@ def test_an_outage_keeps_what_finished(evaluate, api, workspace):
 
 @pytest.mark.parametrize("options", [["--ablate"], ["--compare", "v2"]])
 def test_ctrl_c_keeps_what_finished(evaluate, api, workspace, monkeypatch, options):
-    def interrupt(*arguments, real=Evaluation._try):
+    def interrupt(*arguments, real=Evaluation.ask):
         if len(api.requests) == 3:
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(Evaluation, "_try", interrupt)
+    monkeypatch.setattr(Evaluation, "ask", interrupt)
     write(workspace, {"v2/identity.md": "---\nversion: 2\n---\nYou are a cook."})
     result = evaluate(*options, "--json", "out.json")
     report = json.loads((workspace / "out.json").read_text())
@@ -218,7 +219,7 @@ def test_nor_by_a_sub_agent_an_import_or_old_results(evaluate, api, workspace):
     api.script(calls("delegate", task="Look."), *reads, says("ok"))
     assert evaluate("--json", "out.json").returncode == 0
     assert "KETTLE" not in json.dumps(api.requests)
-    write(workspace, {"AGENTS.md": "See @cases.toml"})
+    write(workspace, {"AGENTS.md": "See @cases.txt", "cases.txt": CASES})
     assert_failed(evaluate(), 2, "cases.toml")
 
 
@@ -241,3 +242,32 @@ def test_sigterm_keeps_what_had_finished(evaluate, api, workspace):
     assert evaluate("--json", "../out.json").returncode == 143
     saved = json.loads((workspace / "../out.json").read_bytes())
     assert (saved["incomplete"], len(saved["cases"])) == (True, 1)
+
+
+@pytest.mark.parametrize("form", ["```json\n{}\n```", "My verdict:\n```\n{}\n```\nThat is all."])
+def test_a_verdict_in_a_fence(evaluate, api, workspace, form):
+    write(workspace, {"cases.toml": '[[case]]\nquestion = "q"\nrubric = "Polite."'})
+    api.script(says("Go away."), says(form.format('{"reason": "Rude.", "passed": false}')))
+    assert "judge: Rude." in evaluate("--judge").stdout
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_signals_while_saving_and_half_a_character(evaluate, api, workspace, monkeypatch, name):
+    def save(path, data, real=scores.save_file):
+        for _ in range(2 * (len(api.requests) == 2)):
+            signal.raise_signal(signal.Signals[name])
+        real(path, data)
+
+    monkeypatch.setattr(scores, "save_file", save)
+    api.script(says("kettle \ud83d"))
+    assert evaluate("--json", "out.json").returncode == 128 + signal.Signals[name]
+    cases = json.loads((workspace / "out.json").read_bytes())["cases"]
+    assert [case["answer"] for case in cases] == ["kettle ?"] * 2
+
+
+def test_a_full_disk_leaves_the_old_results(evaluate, workspace):
+    write(workspace, {"out.json": "old"})
+    with full_disk():
+        result = evaluate("--json", "out.json")
+    assert "Cannot write" in result.stderr and "Passed" in result.stdout
+    assert (workspace / "out.json").read_text() == "old"

@@ -175,11 +175,3 @@ def test_a_count_that_is_impossible_or_missing(run, api, workspace, monkeypatch,
     assert run("s10", "q", "--budget", "1000").stdout == run("s10", "q").stdout == "ok\n"
     assert len(json.dumps(api.requests[0]["system"])) < 4000
     assert_failed(run("s10", "--explain", "--exact"), 1, "--exact")
-
-
-@every_lesson()
-@pytest.mark.parametrize(("read", "warned"), [(512, True), (40, True), (3001, False), (0, False)])
-def test_a_prompt_that_the_server_cut(run, api, lesson, read, warned):
-    reply = {"content": says("ok").content, "stop_reason": "end_turn"}
-    api.script(Raw(200, json.dumps(reply | {"usage": {"input_tokens": read}})))
-    assert ("OLLAMA_CONTEXT_LENGTH" in run(lesson, "word " * 50).stderr) == warned

@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import calls, results_of, says
-from helpers import assert_failed, every_lesson, needs, write
+from helpers import assert_failed, every_lesson, execute, needs, write
 from promptsteps import Conversation, InputError, Masking
-from promptsteps.production import masking
+from promptsteps.production import masking, sandbox
 from promptsteps.production.masking import Vault
 from promptsteps.production.personal_data import PLACEHOLDER, mask
 from promptsteps.production.sandbox import SandboxedTools
 from promptsteps.production.words import has_word
 from promptsteps.prompt.builders import Contribution
 from promptsteps.prompt.sections import Section
-from promptsteps.tools import builtin
+from promptsteps.tools import builtin, process
 
 WRITE = calls("write_file", path="made", content="x")
 MAIL, CARD = "someone@example.com", "4111 1111 1111 1111"
@@ -222,14 +222,14 @@ def test_no_mask(run, api, lesson):
 
 
 def test_an_old_bubblewrap_works_and_a_confined_one_names_the_fix(workspace, monkeypatch):
-    def old(_, line):
+    def old(line, _):
         return "bwrap: Unknown option --size" if "--size" in line else "ready\n"
 
-    monkeypatch.setattr(shutil, "which", lambda _: "bwrap")
-    monkeypatch.setattr(builtin.Tools, "shell", old)
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: "bwrap")
+    monkeypatch.setattr(sandbox, "run_command", old)
     assert SandboxedTools(workspace).shell("echo ready") == "ready\n"
     for said in ["setting up uid map: Permission denied", "RTM_NEWADDR: Operation not permitted"]:
-        monkeypatch.setattr(builtin.Tools, "shell", lambda *_, said=said: said)
+        monkeypatch.setattr(sandbox, "run_command", lambda *_, said=said: said)
         with pytest.raises(InputError, match="AppArmor"):
             SandboxedTools(workspace)
 
@@ -241,9 +241,9 @@ def test_masking_does_not_fail_open(run, api, monkeypatch):
 
 
 def test_no_bubblewrap_means_no_command(run, api, monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda _: None)
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
     assert_failed(run("s12", "q", "--sandbox"), 2, "bubblewrap")
-    monkeypatch.setattr(shutil, "which", lambda _: "false")
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: "false")
     assert_failed(run("s12", "q", "--sandbox"), 2, "can't make a sandbox")
     assert api.requests == []
 
@@ -271,7 +271,7 @@ def test_the_sandbox_caps_network_memory_and_time(workspace, monkeypatch):
         assert builtin.Tools(workspace).shell(knock) == "reached\n"
         assert "refused" in shell(knock)
     assert "memory exhausted" in shell("ulimit -v unlimited; dd if=/dev/zero of=big bs=2G count=1")
-    monkeypatch.setattr(builtin, "MAX_COMMAND_SECONDS", 0.3)
+    monkeypatch.setattr(process, "MAX_COMMAND_SECONDS", 0.3)
     with pytest.raises(TimeoutError):
         shell("sleep 60")
 
@@ -287,3 +287,18 @@ def test_a_programs_own_log_handler_gets_masked_records(agent, api, workspace, c
     api.script(calls("read_file", path="data.txt"), says("ok"))
     agent.ask("q")
     assert "<EMAIL_ADDRESS> <CREDIT_CARD>" in caplog.text and MAIL not in caplog.text
+
+
+@needs("bwrap")
+def test_the_sandbox_covers_all_that_is_private_and_git_still_reads(workspace):
+    private = ["api/.env", "a/b/prod.env.bak", ".ssh/id_ed25519", ".npmrc", "secrets/db.txt"]
+    write(workspace, dict.fromkeys(private, "SECRET") | {"secrets.py": "open"})
+    execute("git init -q && git remote add origin https://SECRET@example.com", shell=True)
+    shell = SandboxedTools(workspace).shell
+    shown = shell(f"mv secrets s; cat {' '.join(private)} .git/config secrets.py; grep -r SEC .")
+    assert "SECRET" not in shown and "open" in shown
+    shell("echo x > .git/hooks/pre-commit; echo x > api/.env; rm -rf .git .ssh")
+    assert not (workspace / ".git/hooks/pre-commit").exists()
+    assert {(workspace / name).read_text() for name in private} == {"SECRET"}
+    assert "?? secrets.py" in shell("git status --short")
+    assert shell("echo {a,b}") == "a b\n"

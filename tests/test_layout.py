@@ -7,8 +7,8 @@ import promptsteps
 from helpers import ROOT, every_lesson
 from promptsteps import course
 
-ORDER = """cli kit, course explain, terminal, evals service, production, agent, prompt, model tools,
-    local, files, errors blocks keys lazy waiting"""
+ORDER = """cli kit, course explain, terminal, evals service, production, agent, prompt, model,
+    tools, local, files saving window, privacy errors blocks keys lazy waiting"""
 LEVELS = list(map(str.split, ORDER.split(",")))
 RANK = {name: rank for rank, names in enumerate(LEVELS) for name in names}
 RANK |= dict.fromkeys(promptsteps.__all__, RANK["terminal"])  # The checks use the public API.

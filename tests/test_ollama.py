@@ -23,7 +23,7 @@ TEMPLATE = """TEMPLATE \"""{{ if .Tools }}{{ end }}{{ range .Messages }}<|im_sta
 {{ end }}<|im_start|>assistant
 \"""
 PARAMETER temperature 0
-PARAMETER num_ctx 512
+PARAMETER num_ctx 2048
 """
 
 
@@ -49,13 +49,15 @@ def ollama(small_model, workspace, monkeypatch):
             server.terminate()
 
 
-def test_answers_a_cut_prompt_and_a_model_with_no_tools(ollama, workspace):
+def test_answers_a_prompt_that_cannot_fit_and_a_model_with_no_tools(ollama, workspace):
     write(workspace, {"AGENTS.md": "## Rules\n- Use Python 3.9\n"})
     question = "Which Python version do the rules say to use?"
     assert execute(command("s01", "Say hello.")).stdout.strip()
     for program in [command("s03"), command("s05"), [sys.executable, ROOT / "public/agent.py"]]:
         result = execute([*program, question])
         assert "3.9" in result.stdout and "warning" not in result.stderr, result
-    write(workspace, {"AGENTS.md": "".join(f"- Shelf {n} holds tea.\n" for n in range(150))})
-    assert "read only 512 tokens" in execute(command("s03", "Say hello.")).stderr
+    write(workspace, {"AGENTS.md": "".join(f"- Shelf {n} holds tea.\n" for n in range(400))})
+    for program in [command("s03"), [sys.executable, ROOT / "public/agent.py"]]:
+        assert_failed(execute([*program, "Say hello."]), 1, "2,048", "OLLAMA_CONTEXT_LENGTH")
+    assert "budget of 512" in execute(command("s10", question)).stderr
     assert_failed(execute(command("s01", "q", "--model", "plain")), 1, "can't call tools")

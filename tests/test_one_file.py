@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from fake_api import FakeApi, Reply, calls, results_of, says, system_of, use
-from helpers import CLI, ROOT, execute, write
+from helpers import CLI, ROOT, assert_failed, execute, write
 
 SOURCE = ROOT / "public/agent.py"
 
@@ -45,7 +45,7 @@ def test_tools_approval_and_the_workspace_limit(api, copy, workspace, yes):
     reads = [use("read_file", path=path) for path in ("a", "../out", "prod.env")]
     acts = [use("write_file", path="d/made", content="x"), use("shell", command="echo hi")]
     api.script(Reply([*reads, *acts], "tool_use"), calls("nope"), says("done\x1b"))
-    assert execute([sys.executable, copy, "q", *yes]).stdout == "done\n"
+    assert execute([sys.executable, copy, "q", *yes]).stdout == "done\\x1b\n"
     assert [r["is_error"] for r in results_of(api.requests[1])] == [0, 1, 1, not yes, not yes]
     assert (workspace / "d/made").exists() == bool(yes)
 
@@ -82,3 +82,34 @@ def test_a_set_up_as_people_really_have_it(copy, workspace):
         assert execute([sys.executable, copy, "q", "--yes"], env=env).stdout == "a → b\n"
     assert (results_of(own.requests[1])[0]["content"], proxy.keys) == ("7", [])
     assert "茶" in system_of(own.requests[0])
+
+
+def test_the_lines_of_a_local_model_beat_a_key_in_the_shell(copy, workspace):
+    with FakeApi() as local:
+        write(workspace, {".env": f"ANTHROPIC_BASE_URL={local.url}\nANTHROPIC_API_KEY=local\n"})
+        # If it did ask the hosted API, the request would get no further than this proxy.
+        shell = {"ANTHROPIC_API_KEY": "hosted", "HTTPS_PROXY": local.url, "https_proxy": local.url}
+        assert execute([sys.executable, copy, "q"], env=os.environ | shell).stdout == "ok\n"
+    assert local.keys == ["Bearer local"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("AGENTS.md", b"Don\x92t"),
+        ("AGENTS.md", "a\n".encode("utf-16") + b"- Always answer in Spanish.\n"),
+        ("AGENTS.md", b"x" * (2**20 + 1)),
+        (".env", b"A=1\n" + "B=2\n".encode("utf-16-le")),
+    ],
+    ids=["cp1252", "mixed", "large", "dotenv"],
+)
+def test_a_bad_file_is_one_line(run, copy, workspace, name, data):
+    write(workspace, {name: data})
+    assert_failed(run(copy, "q"), 1, name)
+
+
+def test_no_instruction_file_and_an_empty_reply(run, api, copy):
+    api.script(Reply([]))
+    result = run(copy, "q")
+    assert_failed(result, 1, "empty")
+    assert "No AGENTS.md or CLAUDE.md" in result.stderr

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from helpers import CLI, assert_failed, copy_checkout, execute, write
+from helpers import CLI, assert_failed, copy_checkout, execute, full_disk, write
+from promptsteps import InputError
 from promptsteps.course import exercises, grading, practice
 
 FIRST, SECOND = exercises.NAMES[:2]
@@ -132,3 +133,23 @@ def test_every_command_finds_the_enclosing_folder(shop):
     assert execute([*CLI, "practice", ".", "--reset", "AGENTS.md"], **below).returncode == 0
     assert FIRST in execute([*CLI, "hint"], **below).stdout
     assert list(shop.rglob(".promptsteps")) == [shop / ".promptsteps"]
+
+
+def test_a_full_disk_leaves_no_stump(workspace):
+    with full_disk(), pytest.raises(InputError):
+        practice.make(workspace)
+    practice.make(workspace)
+    assert all((workspace / n).read_bytes() == data for n, data in practice.originals().items())
+
+
+def test_from_a_wheel_run_reads_the_folders_dotenv_but_keeps_the_shells_key(api, shop, tmp_path):
+    package = (copy_checkout(tmp_path / "checkout") / "agents").rename(tmp_path / "site-packages")
+    env = {"PYTHONPATH": str(package), "PYTHON_DOTENV_DISABLED": "", "ANTHROPIC_BASE_URL": ""}
+    for key in ("own", ""):
+        write(shop, {".env": f"ANTHROPIC_BASE_URL={api.url}\nANTHROPIC_API_KEY={key}"})
+        shell = os.environ | env | {"HTTPS_PROXY": api.url, "https_proxy": api.url}
+        execute([*CLI, "run", "s03", "q"], env=shell, cwd=shop / "exercises")
+    assert api.keys == ["Bearer own", "Bearer none"]
+    no_yaml = f"import sys; sys.modules['yaml'] = None; {CLI[-1]}"
+    result = execute([*CLI[:-1], no_yaml, "run", "s10", "q"], env=os.environ | env)
+    assert_failed(result, 2, 'run pip install "promptsteps[templates]".')

@@ -248,7 +248,7 @@ def test_a_line_that_another_conversation_added_is_not_lost(served, api, name):
     api.script(read, meanwhile, theirs, says("ok"), read, replace_it, says("ok"))
     served.ask("q", Conversation("one"))
     saved, refused, now, again = (results_of(r)[0]["content"] for r in api.requests[3:])
-    assert (saved, refused[:9], now, again) == ("Saved.", "Not saved", "- theirs", "Saved.")
+    assert (saved, "Not written" in refused, now, again) == ("Saved.", True, "- theirs", "Saved.")
 
 
 @pytest.mark.parametrize("name", ["MEMORY.md", "USER.md", "user.md"])

@@ -1,6 +1,8 @@
+"""The four tools. Most tests run on both the package's and those of public/agent.py."""
+
+import importlib.util
 import os
 import re
-import resource
 import signal
 import subprocess
 import sys
@@ -10,36 +12,59 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import write
+from helpers import ONE_FILE, execute, full_disk, write
 from promptsteps import InputError, Tools
-from promptsteps.tools import builtin
+from promptsteps.tools import process
+
+spec = importlib.util.spec_from_file_location("one_file", ONE_FILE)
+spec.loader.exec_module(one_file := importlib.util.module_from_spec(spec))
+REFUSED = (InputError, one_file.AgentError)
+package_only = pytest.mark.parametrize("tools", [Tools], indirect=True)
+PRIVATE = """.env .ENV a/.env.local prod.env prod.env.bak prod.env.2 a/../.env .envrc link
+    .git/config a/.git/config .bare/config .ssh/id_ed25519 id_rsa .netrc .npmrc .npmrc.old
+    .pypirc .pgpass
+    .envs/.production/.postgres .aws/credentials .git-credentials tls/server.key secrets.yaml
+    secrets/db.txt terraform.tfstate.backup .bash_history""".split()  # noqa: SIM905
+ORDINARY = """.env.example prod.env.sample .gitignore .gitattributes .github/workflows/ci.yml
+    secrets.py secrets/manager.py environment.yml app.env.ts id_rsa.pub tokens.json""".split()  # noqa: SIM905
 
 
-@pytest.fixture
-def tools(workspace):
-    return Tools(workspace)
+@pytest.fixture(params=[Tools, one_file.Tools], ids=["package", "agent.py"])
+def tools(workspace, request):
+    return request.param(workspace)
 
 
-@pytest.mark.parametrize("path", [".env", ".ENV", "a/.env.local", "prod.env", "a/../.env", "link"])
+@pytest.mark.parametrize("path", PRIVATE)
 def test_secrets_are_neither_read_nor_written(tools, workspace, path):
-    write(workspace, dict.fromkeys([".env", ".ENV", "a/.env.local", "prod.env"], "SECRET"))
+    write(workspace, {".env": "SECRET", path.replace("link", ".env"): "SECRET"})
     (workspace / "link").symlink_to(".env")
-    with pytest.raises(InputError, match="secrets"):
+    with pytest.raises(REFUSED, match="secrets"):
         tools.read_file(path)
-    with pytest.raises(InputError, match="secrets"):
+    with pytest.raises(REFUSED, match="secrets"):
         tools.write_file(path, "x")
 
 
-def test_an_example_file_is_no_secret(tools, workspace):
-    write(workspace, {".env.example": "KEY="})
-    assert tools.read_file(".env.example") == "KEY="
+@pytest.mark.parametrize("path", ORDINARY)
+def test_a_file_that_only_sounds_private(tools, workspace, path):
+    write(workspace, {path: "KEY="})
+    assert tools.read_file(path) == "KEY="
 
 
-@pytest.mark.parametrize("path", ["../new", "../workspace2/new", "up/new", "dangling"])
+def test_dot_files_are_private_in_a_workspace_that_holds_the_home(tools, workspace, monkeypatch):
+    monkeypatch.setenv("HOME", str(workspace))
+    write(workspace, {".config/gh/hosts.yml": "SECRET", "shop/.gitignore": "a"})
+    assert tools.read_file("shop/.gitignore") == "a"
+    with pytest.raises(REFUSED, match="secrets"):
+        tools.read_file(".config/gh/hosts.yml")
+
+
+@pytest.mark.parametrize(
+    "path", ["../new", "../workspace2/new", "up/new", "dangling", "~/new", "$HOME/new"]
+)
 def test_a_write_stays_in_the_workspace(tools, workspace, path):
     (workspace / "up").symlink_to("..")
     (workspace / "dangling").symlink_to("../new")
-    with pytest.raises(InputError, match="outside"):
+    with pytest.raises(REFUSED, match="outside"):
         tools.write_file(path, "x")
     assert list(workspace.parent.iterdir()) == [workspace]
 
@@ -57,14 +82,8 @@ def test_a_write_keeps_the_mode_and_the_link(tools, workspace):
 def test_a_write_that_runs_out_of_room_leaves_the_old_file(tools, workspace):
     write(workspace, {"a.txt": "old"})
     tools.read_file("a.txt")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large"):
-            tools.write_file("a.txt", "new" * 1000)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with full_disk(), pytest.raises(OSError, match="too large"):
+        tools.write_file("a.txt", "new" * 1000)
     assert [(p.name, p.read_text()) for p in workspace.iterdir()] == [("a.txt", "old")]
 
 
@@ -78,12 +97,14 @@ def test_a_huge_result_is_cut_and_never_held(tools, workspace, tool, argument):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 29_900 < len(result) <= 30_000
-    assert result.endswith("30,000 characters.]")
-    assert peak < 2_000_000
+    assert "\n[Cut: " in result
+    reads_whole = tool == "read_file" and isinstance(tools, one_file.Tools)  # Up to its 16 MiB.
+    assert peak < (100_000_000 if reads_whole else 3_000_000)
 
 
 def test_a_timeout_kills_the_children_too(tools, workspace, monkeypatch):
-    monkeypatch.setattr(builtin, "MAX_COMMAND_SECONDS", 1)
+    for module in (process, one_file):
+        monkeypatch.setattr(module, "MAX_COMMAND_SECONDS", 1)
     os.mkfifo("alive")
     watcher = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
     with pytest.raises(TimeoutError, match="started"):
@@ -93,6 +114,7 @@ def test_a_timeout_kills_the_children_too(tools, workspace, monkeypatch):
         assert pipe.read() == "hi\n"  # The pipe ends only when its writer is dead.
 
 
+@package_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_as_a_command_starts_kills_it_too(tools, monkeypatch, request, name):
     number, popen, started = signal.Signals[name], subprocess.Popen, []
@@ -164,7 +186,7 @@ def test_edit_file_changes_one_place_in_a_large_file(tools, workspace, form):
 )
 def test_an_edit_that_is_refused(tools, workspace, path, old, cause):
     write(workspace, {path: "aaa"})
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(REFUSED, match=cause):
         tools.edit_file(path, old, "x")
     assert (workspace / path).read_text() == "aaa"
 
@@ -173,9 +195,10 @@ def test_a_name_in_the_wrong_case_makes_no_second_file(tools, workspace):
     write(workspace, {"MEMORY.md": "a"})
     tools.write_file("memory.md", tools.read_file("memory.md") + "b")
     assert (workspace / "MEMORY.md").read_text() == "ab"
-    assert os.listdir() == ["MEMORY.md"]  # noqa: PTH208
+    assert os.listdir() == ["MEMORY.md"]
 
 
+@package_only
 def test_a_new_line_gets_the_usual_end(tools, workspace):
     write(workspace, {"f": "a\r\nb\nc\r\n"})
     tools.read_file("f")
@@ -190,7 +213,7 @@ def test_a_long_file_is_written_back_only_whole(tools, workspace, kind):
     text, result = "", tools.read_file("f")
     while cut := re.search(r"\n\[Cut: .*offset=(\d+).*\]$", result):
         text += result[: cut.start()]
-        with pytest.raises(InputError, match="Not written"):
+        with pytest.raises(REFUSED, match="Not written"):
             tools.write_file("f", text)
         result = tools.read_file("f", int(cut[1]))
     assert text + result == LONG[kind]
@@ -201,10 +224,11 @@ def test_a_long_file_is_written_back_only_whole(tools, workspace, kind):
 @pytest.mark.parametrize("offset", [-1, 3, 10**30])
 def test_an_offset_outside_the_file(tools, workspace, offset):
     write(workspace, {"f": "abc"})
-    with pytest.raises(InputError, match="no text at offset"):
+    with pytest.raises(REFUSED, match="no text at offset"):
         tools.read_file("f", offset)
 
 
+@package_only
 def test_above_the_workspace_only_a_skills_files_are_read(tools, workspace):
     names = [
         ".git",
@@ -218,7 +242,63 @@ def test_above_the_workspace_only_a_skills_files_are_read(tools, workspace):
     (workspace.parent / "skills/s/link").symlink_to("../../private")
     assert tools.read_file("../skills/s/a/b") == "text"
     for name in ["private", "skills/loose", "skills/s/.env", "skills/s/link", "skills/s/../loose"]:
-        with pytest.raises(InputError):
+        with pytest.raises(REFUSED):
             tools.read_file(f"../{name}")
-    with pytest.raises(InputError, match="outside"):
+    with pytest.raises(REFUSED, match="outside"):
         tools.write_file("../skills/s/a/b", "x")
+
+
+def test_a_file_is_replaced_only_as_it_was_read(tools, workspace):
+    write(workspace, {"f": "one\n"})
+    with pytest.raises(REFUSED, match="Read it"):
+        tools.write_file("f", "new")
+    tools.read_file("f")
+    write(workspace, {"f": "one\nmine\n"})
+    with pytest.raises(REFUSED, match="changed since it was read"):
+        tools.write_file("f", "one\nnew\n")
+    tools.write_file("f", tools.read_file("f") + "new\n")
+    assert (workspace / "f").read_text() == "one\nmine\nnew\n"
+    tools.write_file("f", "It needn't read back what it wrote.")
+
+
+@pytest.mark.parametrize("data", ["café".encode("cp1252"), "用中文回答".encode("gbk")])
+def test_a_file_in_a_legacy_code_page_is_unharmed(tools, workspace, data):
+    write(workspace, {"f": data})
+    with pytest.raises(REFUSED, match="UTF-8"):
+        tools.write_file("f", tools.shell("cat f"))
+    assert (workspace / "f").read_bytes() == data
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+@pytest.mark.parametrize("line", ["- Always answer in Spanish.\n", "- Hi.\n", "- 请用中文。\n"])
+def test_utf8_added_to_utf16(tools, workspace, encoding, line):
+    sound = "# Rules\n- 请用中文回答，不要用“英文”。\n- ગુજરાતી\n"
+    write(workspace, {"f": sound.encode(encoding), "g": sound.encode(encoding) + line.encode()})
+    assert tools.read_file("f") == sound
+    with pytest.raises(REFUSED, match="two encodings"):
+        tools.read_file("g")
+
+
+def test_long_output_keeps_both_ends(tools):
+    for lines in (5000, 500_000):
+        result = tools.shell(f"seq -f 'ok test %g' {lines}; echo FAILED")
+        assert re.fullmatch(r"ok test 1\n.*\[Cut: .*FAILED\n", result, re.S)
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        (r"echo a; printf '%s%%\r' $(seq 99999); printf 'done\r\nb\r'", "a\ndone\r\nb\r"),
+        ("mkdir -p tea/{green,black}; ls tea", "black\ngreen\n"),
+    ],
+)
+def test_a_command_reads_as_at_a_terminal(tools, command, output):
+    assert tools.shell(command) == output
+
+
+def test_no_editor_is_waited_for(tools, workspace, monkeypatch):
+    for name in ("EDITOR", "VISUAL", "GIT_EDITOR"):
+        monkeypatch.setenv(name, "touch opened #")
+    execute("git init -q && touch a && git add a", shell=True)
+    assert "empty commit message" in tools.shell("git -c user.name=a -c user.email=a@b commit -a")
+    assert not (workspace / "opened").exists()

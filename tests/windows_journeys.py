@@ -74,14 +74,17 @@ def s03_with_each_tool():
 def a_command_is_killed_with_its_children():
     child = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(300)"
     (SHOP / "child.py").write_text(child)
-    program = "from promptsteps.tools.process import *; import sys; print(run_command(sys.argv[1], "
+    program = (
+        "import sys; from promptsteps.tools import process; process.MAX_COMMAND_SECONDS = {}\n"
+        "try: process.run_command(sys.argv[1], '.')\nexcept TimeoutError: print('killed')"
+    )
     command = f'"{sys.executable}" child.py'
-    assert python("-c", program + "'.', 5, 100)[0])", command) == "None\n"
+    assert python("-c", program.format(5), command) == "killed\n"
     assert_ends(int((SHOP / "pid").read_text()))
 
     (SHOP / "pid").unlink()
     with subprocess.Popen(
-        [sys.executable, "-c", program + "'.', 300, 100))", command], cwd=SHOP, env=ENV
+        [sys.executable, "-c", program.format(300), command], cwd=SHOP, env=ENV
     ) as script:
         while not ((SHOP / "pid").exists() and (pid := (SHOP / "pid").read_text())):
             time.sleep(0.5)

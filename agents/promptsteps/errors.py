@@ -2,9 +2,17 @@
 
 import os
 import re
+import sys
 import traceback
 from importlib.util import find_spec
 from pathlib import Path
+
+# Installed from a wheel, the package is in site-packages, and there is no checkout.
+_PARENT = Path(__file__).resolve().parents[1]
+CHECKOUT = _PARENT.parent if _PARENT.name == "agents" else None
+# The extra that each lesson needs. It covers the lessons before it too.
+_EXTRAS = {"s08": "skills", "s09": "templates", "s10": "templates", "s11": "templates"}
+_EXTRAS |= {"s12": "guards", "s13": "evals", "s14": "tracing", "s15": "service"}
 
 
 class InputError(Exception):
@@ -20,6 +28,10 @@ class StepLimitError(RunError):
 
     def __init__(self, steps: int) -> None:
         super().__init__(f"No answer after {steps} model calls. Ask for a smaller piece of work.")
+
+
+class WindowError(RunError):
+    """The request does not fit the model's context window."""
 
 
 class UnavailableError(RunError):
@@ -43,10 +55,16 @@ def installed(*modules: str) -> bool:
 
 
 def require(extra: str, *modules: str) -> None:
+    """Raise if a module is missing. For a lesson, name the one extra that has all that it needs."""
     if not installed(*modules):
-        rest = "" if extra == "service" else " The service extra covers every lesson."
-        command = f'pip install -e ".[{extra}]" in the checkout'
-        raise InputError(f"This needs the {extra} extra: run {command}.{rest}")
+        extra = _EXTRAS.get(Path(sys.argv[0]).name.partition("_")[0], extra)
+        raise InputError(f"This needs the {extra} extra: run {install_command(extra)}.")
+
+
+def install_command(extra: str) -> str:
+    if CHECKOUT:
+        return f'pip install -e ".[{extra}]" in {CHECKOUT}'
+    return f'pip install "promptsteps[{extra}]"'
 
 
 def proxy_advice() -> str:

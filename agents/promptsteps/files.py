@@ -1,4 +1,4 @@
-"""Reading a user's text files, and knowing which ones must stay unread."""
+"""Finding and reading a user's text files."""
 
 import io
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from promptsteps.errors import InputError
+from promptsteps.privacy import could_be_documentation, home_folder, is_private
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +37,12 @@ def read_text(
             while start > 0 and (skipped := reader.read(min(start, 65536))):
                 start -= len(skipped)
             text = reader.read(head)
-        if "\0" in text:
+        if "\0" in text or (reader.encoding.startswith("utf-16") and _has_utf8_added(text)):
             raise UnicodeError
     except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError(
+            f"{path} is not UTF-8 text, or mixes two encodings. Save it as UTF-8."
+        ) from None
     except OSError as error:
         broken = isinstance(error, FileNotFoundError) and path.is_symlink()
         cause = "it is a broken link" if broken else error.strerror
@@ -47,19 +50,28 @@ def read_text(
     return text
 
 
+def _has_utf8_added(text: str) -> bool:
+    """Spot a line that `echo >>` added to a UTF-16 file. Each two bytes became one character."""
+    line_end = re.search("[\u2020-\uffff]{2}[\u0a00-\u0aff]", text)
+    return bool(line_end or re.search(rb"[a-z]{2,} [a-z]{2,} [a-z]{2}", text.encode("utf-16-le")))
+
+
 def locate(path: str, workspace: Path) -> Path:
     """Return the file that a tool call means. On every system, memory.md means MEMORY.md."""
-    file = workspace / path
+    # `~/notes` means the home folder, as in a shell, and never a new folder that is named `~`.
+    file = workspace / os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})(?=/)", "~", path))
     return file if os.path.lexists(file) else find_file(file.parent, file.name) or file
 
 
 def confine(path: Path, root: Path) -> Path:
-    """Return where `path` really leads, unless that is outside `root` or a file of secrets."""
-    real = Path(os.path.realpath(path))
-    if not real.is_relative_to(root.resolve()):
+    """Return where `path` really leads, unless that is outside `root` or private."""
+    real, root = Path(os.path.realpath(path)), root.resolve()
+    if not real.is_relative_to(root):
         raise InputError(f"{path} leads outside {root}. Only files inside it are used.")
-    if holds_secrets(path) or holds_secrets(real):
-        raise InputError(f"{path} is or links to a .env file, which may hold secrets.")
+    for each in (real, Path(os.path.normpath(path))):  # A link's own name counts too.
+        if each.is_relative_to(root) and is_private(each, root):
+            name = each.relative_to(root).as_posix()
+            raise InputError(f"{path} is private: {name} may hold secrets.")
     return real
 
 
@@ -74,17 +86,13 @@ def confine_reading(path: Path, workspace: Path) -> Path:
     return confine(path, workspace)
 
 
-def holds_secrets(path: Path) -> bool:
-    name = path.name.lower()
-    if name.endswith((".example", ".sample", ".template")):
-        return False
-    return name.startswith(".env") or name.endswith(".env")
-
-
 def project_root(workspace: Path) -> Path:
-    """Return the nearest folder that holds `.git`, or else the workspace itself."""
-    workspace = workspace.resolve()
-    folders = (workspace, *workspace.parents)
+    """Return the nearest folder that holds `.git`, or else the workspace itself.
+
+    Some people keep their home folder in git. That is not a project, and nor is a folder above it.
+    """
+    workspace, home = workspace.resolve(), home_folder()
+    folders = (f for f in (workspace, *workspace.parents) if not home.is_relative_to(f))
     return next((folder for folder in folders if os.path.lexists(folder / ".git")), workspace)
 
 
@@ -98,7 +106,7 @@ def find_file(folder: Path, name: str) -> Path | None:
     """Find `name` in any letter case. The exact spelling wins."""
     folder, name = (folder / name).parent, Path(name).name  # `name` may have folders in it.
     try:
-        entries = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208  (names are quicker)
+        entries = os.listdir(folder) if folder.is_dir() else []
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
     matches = [entry for entry in entries if entry.lower() == name.lower()]
@@ -122,9 +130,14 @@ def follow(path: Path, root: Path, prefix: str = "") -> Path:
     seen = []
     while (real := confine(path, root)) not in seen:
         seen.append(real)
+        if real.is_file() and not could_be_documentation(real):
+            raise InputError(
+                f"{path} would put {real.name} in the prompt, and only documentation goes there, "
+                "such as a .md or .txt file."
+            )
         name = read_text(path, head=300).strip().removeprefix(prefix)
         target = real.parent / name
-        if not (re.fullmatch(r".+\.md[cx]?", name, re.IGNORECASE) and os.path.isfile(target)):  # noqa: PTH113  (Path's can raise)
+        if not (re.fullmatch(r".+\.md[cx]?", name, re.IGNORECASE) and os.path.isfile(target)):
             return path
         path = target
     raise InputError(f"{seen[0]} only names another file, and the names go in a circle.")

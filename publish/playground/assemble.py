@@ -23,7 +23,9 @@ PYODIDE = "pyodide@314.0.8"
 LOADED_BY_IMPORT = ["pyodide.mjs", "pyodide.asm.mjs"]
 LOADED_BY_FETCH = ["pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json"]
 # What the runner imports. With no __init__.py, the rest of the package and the SDK stay out.
-MODULES = ["promptsteps/files.py", "promptsteps/errors.py", "promptsteps/prompt/sections.py"]
+MODULES = [
+    f"promptsteps/{name}.py" for name in ("blocks", "errors", "files", "privacy", "prompt/sections")
+]
 
 
 def write() -> None:

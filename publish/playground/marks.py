@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import count, takewhile
 from typing import Any
 
-from promptsteps.prompt.sections import SEPARATOR, estimate_tokens
+from promptsteps.blocks import estimate_tokens
+from promptsteps.prompt.sections import SEPARATOR
 
 MAX_MESSAGE_CHARS = 2000
 Parts = list[tuple[str, str]]  # What made each piece of a prompt ("" for none), and its text.

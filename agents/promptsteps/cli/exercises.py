@@ -8,6 +8,7 @@ from pathlib import Path
 
 from promptsteps.course import exercises, grading
 from promptsteps.course import practice as folders
+from promptsteps.model.settings import practice_folder
 from promptsteps.terminal.output import escape
 
 WATCH_SECONDS = 0.3
@@ -15,7 +16,7 @@ SCRIPTED = "The model's replies in a check are scripted. Run the file itself to 
 
 
 def practice(args: Namespace) -> None:
-    folder = folders.enclosing(args.folder) if args.folder.is_dir() else None
+    folder = practice_folder(args.folder) if args.folder.is_dir() else None
     folder = folder or args.folder
     if args.reset:
         name, kept = folders.reset(folder, args.reset)

@@ -13,11 +13,11 @@ from typing import NoReturn
 
 from rich.table import Column
 
+from promptsteps.blocks import estimate_tokens
 from promptsteps.explain import SENT, Fate, short_name
 from promptsteps.explain.finding import find, find_above
 from promptsteps.explain.report import AGENTS, OTHERS, by_heading, compare, losses
 from promptsteps.files import project_root
-from promptsteps.prompt.sections import estimate_tokens
 from promptsteps.terminal import output
 
 MAX_COMPARED = 20

@@ -37,7 +37,7 @@ IDEAS = {
     },
     "s13_evals": {
         "evals/cases.py": "Case",
-        "evals/running.py": "Evaluation.without Evaluation._try",
+        "evals/running.py": "Evaluation.ask",
         "evals/scores.py": "gain",
     },
     "s14_tracing": {

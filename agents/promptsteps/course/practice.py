@@ -7,7 +7,8 @@ from pathlib import Path
 from promptsteps import course
 from promptsteps.course import exercises
 from promptsteps.errors import InputError
-from promptsteps.model.settings import PRACTICE_MARK
+from promptsteps.model.settings import PRACTICE_MARK, practice_folder
+from promptsteps.saving import save_file
 
 SHOP = ["*.md", "*.txt", "*.toml", "*.py", "skills/*/*"]
 
@@ -59,14 +60,8 @@ def reset(folder: Path, typed: str) -> tuple[str, Path | None]:
     return names[0], kept
 
 
-def enclosing(start: Path) -> Path | None:
-    """Return the practice folder that `start` is, or lies in."""
-    start = start.resolve()
-    return next((f for f in (start, *start.parents) if os.path.lexists(f / PRACTICE_MARK)), None)
-
-
 def find() -> Path:
-    if folder := enclosing(Path.cwd()):
+    if folder := practice_folder(Path.cwd()):
         return folder
     raise InputError(
         "This is not a practice folder. Go to yours, or run `promptsteps practice DIR`."
@@ -75,8 +70,6 @@ def find() -> Path:
 
 def _create(path: Path, content: bytes) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content)
+        save_file(path, content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.loop import Agent
 from promptsteps.agent.middleware import Act, CallContext, Middleware, Send, Stage
-from promptsteps.blocks import text_of
+from promptsteps.blocks import estimate_tokens, text_of
 from promptsteps.errors import InputError
 from promptsteps.files import read_text
 from promptsteps.production.guards import HARMLESS
 from promptsteps.production.masking import Masking
 from promptsteps.production.personal_data import mask_all
-from promptsteps.prompt.sections import Section, estimate_tokens
+from promptsteps.prompt.sections import Section
 from promptsteps.tools.registry import tool_result
 
 if TYPE_CHECKING:
@@ -75,34 +75,42 @@ class Hide(Middleware):
         return bool(self.opening) and self.opening in " ".join(text.split())
 
 
-@dataclass
-class DropLines(Middleware):
-    prompt_stage = Stage.MEASURE
-    text: str
+@dataclass(frozen=True)
+class Change:
+    """What one run of the cases does to the prompt. The first run changes nothing."""
 
-    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        return [replace(section, text=self._rest(section.text)) for section in sections]
+    section: str = ""  # Drop this section,
+    lines: str = ""  # or the lines that hold this text,
+    templates: Path | None = None  # or use the templates in this folder.
 
-    def _rest(self, text: str) -> str:
-        return "\n".join(line for line in text.split("\n") if self.text not in line)
+    def __str__(self) -> str:
+        if self.templates:
+            return f"the templates in {self.templates.name}"
+        dropped = self.section or (self.lines and repr(self.lines))
+        return f"without {dropped}" if dropped else "the whole prompt"
 
 
 @dataclass
 class Watch(Middleware):
-    """Record the sections and the reply, and drop one section after the budget has run.
+    """Record the sections and the reply, and drop a part of the prompt after the budget has run.
 
     If it were dropped before, another section could grow into its room and spoil the measure.
     """
 
     prompt_stage = Stage.MEASURE
-    dropped: str = ""
+    change: Change = field(default_factory=Change)
     sections: dict[str, int] = field(default_factory=dict)
     said: str = ""  # The latest reply, as the model sent it.
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        kept = [section for section in sections if section.name != self.dropped]
+        kept = [self._shorten(each) for each in sections if each.name != self.change.section]
         self.sections |= {section.name: estimate_tokens(section.text) for section in kept}
         return kept
+
+    def _shorten(self, section: Section) -> Section:
+        text = self.change.lines
+        lines = [line for line in section.text.split("\n") if not (text and text in line)]
+        return replace(section, text="\n".join(lines))
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
         response = proceed(params)

@@ -49,7 +49,9 @@ def judge(agent: Agent, case: Case, answer: str) -> list[str]:
     exhibit = masked(agent, {"question": case.question, "rubric": case.rubric, "answer": answer})
     try:
         bare.ask(json.dumps(exhibit, ensure_ascii=False), Conversation(USER, ROLE))
-        verdict = Verdict.model_validate_json(watch.said)
+        verdict = Verdict.model_validate_json(  # A model may put words or a fence round the JSON.
+            watch.said[watch.said.find("{") : watch.said.rfind("}") + 1]
+        )
     except ValidationError:
         raise RunError("The judge gave no verdict. --judge needs structured output.") from None
     except UnavailableError:

@@ -1,15 +1,16 @@
 """Running the golden set, with the whole prompt and with a part of it changed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from promptsteps.agent.conversation import Conversation
 from promptsteps.agent.loop import Agent
+from promptsteps.agent.middleware import Middleware
 from promptsteps.agent.wording import Templates
 from promptsteps.errors import RunError, UnavailableError
 from promptsteps.evals.cases import Case, check_cases, read_cases
-from promptsteps.evals.harness import ROLE, USER, DropLines, Hide, ReadOnly, Watch, masked
+from promptsteps.evals.harness import ROLE, USER, Change, Hide, ReadOnly, Watch, masked
 from promptsteps.evals.judge import judge
 
 
@@ -25,48 +26,27 @@ class Result:
 def run_eval(agent: Agent, cases: Iterable[Case] | Path | str) -> list[Result]:
     """Ask each case, or each in a TOML file, in a new conversation. No faults means a pass."""
     if isinstance(cases, Path | str):
-        path = Path(cases).resolve()
-        return list(Evaluation(agent, read_cases(path), hidden=[path]).run(""))
-    return list(Evaluation(agent, list(cases)).run(""))
+        evaluation = Evaluation(agent, read_cases(Path(cases)), hidden=[Path(cases).resolve()])
+    else:
+        evaluation = Evaluation(agent, list(cases))
+    return [evaluation.ask(case, Change()) for case in evaluation.cases]
 
 
 @dataclass
 class Evaluation:
-    """Each run yields its results one by one, so that a failure loses none that had finished."""
-
     agent: Agent
     cases: list[Case]
     judging: bool = False
-    track: Callable[[list[Case], str], Iterable[Case]] = lambda cases, _: cases
     hidden: list[Path] = field(default_factory=list)  # Files that give the answers away.
 
     def __post_init__(self) -> None:
         check_cases(self.cases, self.agent.registry.tools, self.judging)
 
-    def run(self, label: str) -> Iterator[Result]:
-        for case in self.track(self.cases, label):
-            yield self._try(case)
-
-    def without(self, name: str, baseline: list[Result]) -> Iterator[Result]:
-        """Drop one section. A case whose prompt never had it needs no second run."""
-        for case, before in zip(self.track(self.cases, f"without {name}"), baseline, strict=True):
-            yield self._try(case, name) if name in before.sections else before
-
-    def with_templates(self, folder: Path) -> Iterator[Result]:
-        middleware = [
-            replace(each, folder=folder) if isinstance(each, Templates) else each
-            for each in self.agent.middleware
-        ]
-        return replace(self, agent=replace(self.agent, middleware=middleware)).run(folder.name)
-
-    def without_lines(self, text: str) -> Iterator[Result]:
-        agent = replace(self.agent, middleware=[*self.agent.middleware, DropLines(text)])
-        return replace(self, agent=agent).run(f"without {text!r}")
-
-    def _try(self, case: Case, dropped: str = "") -> Result:
-        guard, watch = ReadOnly(), Watch(dropped)
-        middleware = [guard, *self.agent.middleware, Hide(self.hidden), watch]
-        agent = replace(self.agent, middleware=middleware)
+    def ask(self, case: Case, change: Change) -> Result:
+        """Ask one case in a new conversation, with the prompt changed, and check the answer."""
+        guard, watch = ReadOnly(), Watch(change)
+        own = [_with_templates(each, change.templates) for each in self.agent.middleware]
+        agent = replace(self.agent, middleware=[guard, *own, Hide(self.hidden), watch])
         result = Result(case.question, calls=guard.calls, sections=watch.sections)
         try:
             result.answer = agent.ask(case.question, Conversation(USER, ROLE))
@@ -81,3 +61,9 @@ class Evaluation:
             if self.judging and case.rubric.strip():
                 result.faults += judge(self.agent, case, result.answer)
         return Result(**masked(agent, asdict(result)) | {"sections": result.sections})
+
+
+def _with_templates(middleware: Middleware, folder: Path | None) -> Middleware:
+    if folder and isinstance(middleware, Templates):
+        return replace(middleware, folder=folder)
+    return middleware

@@ -1,9 +1,16 @@
 """Scores with 95% confidence intervals. Forty cases leave a lot of doubt."""
 
+import json
 import math
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from promptsteps.errors import InputError
+from promptsteps.evals.harness import Change
 from promptsteps.evals.running import Result
+from promptsteps.saving import save_file
+from promptsteps.tools.process import signals_postponed
 
 
 class Score(NamedTuple):
@@ -28,3 +35,56 @@ def gain(old: list[Result], new: list[Result]) -> Score:
     margin = 1.96 * math.sqrt((won + lost - (won - lost) ** 2) / size)
     value = sum(changes) / len(changes)
     return Score(value, max(won - lost - margin, -1), min(won - lost + margin, 1))
+
+
+@dataclass
+class Report:
+    """Each run's results so far. `path` is saved after every case, so that no signal loses one."""
+
+    model: str
+    path: Path | None = None
+    runs: dict[Change, list[Result]] = field(default_factory=dict)
+    complete: bool = False
+
+    @property
+    def baseline(self) -> list[Result]:
+        return self.runs[Change()]
+
+    def add(self, change: Change, result: Result) -> None:
+        self.runs[change] = [*self.runs.get(change, []), result]
+        self.save()
+
+    def sizes(self) -> dict[str, int]:
+        return {name: size for result in self.baseline for name, size in result.sections.items()}
+
+    def score(self, change: Change) -> Score:
+        """Return the pass rate, what other templates gain, or what a dropped part is worth."""
+        done = self.runs[change]
+        if change == Change():
+            return pass_rate(done)
+        whole = self.baseline[: len(done)]
+        return gain(whole, done) if change.templates else gain(done, whole)
+
+    def save(self) -> None:
+        if not self.path:
+            return
+        with signals_postponed():
+            text = json.dumps(self._as_json(), indent=2, ensure_ascii=False)
+            try:
+                save_file(self.path, text.encode(errors="backslashreplace"))
+            except OSError as error:
+                raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+    def _as_json(self) -> dict[str, Any]:
+        saved: dict[str, Any] = {"format": 1, "model": self.model}
+        saved |= {} if self.complete else {"incomplete": True}
+        for change, done in self.runs.items():
+            entry = {**self.score(change)._asdict(), "cases": [asdict(each) for each in done]}
+            if change.section:
+                entry["tokens"] = self.sizes()[change.section]
+                saved.setdefault("ablation", {})[change.section] = entry
+            elif change.templates or change.lines:
+                saved["compare" if change.templates else "without"] = entry
+            else:
+                saved |= entry
+        return saved

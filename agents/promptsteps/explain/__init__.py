@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from promptsteps.files import holds_secrets
+from promptsteps.privacy import is_private
 
 MAX_BYTES = 4 * 1024 * 1024
 SENT = ("loaded", "cut")
@@ -29,11 +29,21 @@ class Fate(NamedTuple):
     stops: bool = False  # The agent refuses to answer because of this file.
 
 
+def holds_secrets(path: Path) -> bool:
+    """Judge the names below the folder that a file shares with the one that it links to."""
+    target = real(path)
+    return is_private(target, next((f for f in path.parents if f in target.parents), target.parent))
+
+
 def read(path: Path) -> tuple[str, str]:
     """Read a file as the agents do, as UTF-8 with replacements. Return its text, or why not."""
+    if holds_secrets(path):
+        return "", f"not read here: {real(path).name} may hold secrets"
+    return _read_any(path)
+
+
+def _read_any(path: Path) -> tuple[str, str]:
     try:
-        if holds_secrets(path) or holds_secrets(real(path)):
-            return "", "not read here: it is or links to a .env file, which may hold secrets"
         if not path.exists():
             return "", "it is a broken link" if path.is_symlink() else "there is no such file"
         if not path.is_file():  # Opening a pipe would wait for a writer.
@@ -99,7 +109,7 @@ def wrong_name(path: Path, reason: str, fix: str) -> str:
 def read_settings(path: Path, parse: Callable[[str], Any], stops: bool) -> tuple[Any, list[Fate]]:
     """Return a settings file's contents, or a row. It quotes nothing: the file may hold keys."""
     try:
-        return parse(read(path)[0]) if is_file(path) else {}, []
+        return parse(_read_any(path)[0]) if is_file(path) else {}, []
     except (ValueError, RecursionError):
         effect = "the agent refuses to start" if stops else "its settings don't apply"
         reason = f"it can't be parsed, so {effect}"

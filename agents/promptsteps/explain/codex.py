@@ -11,6 +11,7 @@ from promptsteps.explain import (
     above_root,
     as_sent,
     from_root,
+    holds_secrets,
     ignored,
     is_file,
     read,
@@ -21,7 +22,7 @@ from promptsteps.explain import (
     short_name,
     wrong_name,
 )
-from promptsteps.files import holds_secrets, project_root
+from promptsteps.files import project_root
 
 NAME = "Codex"
 ASSUMES = "Codex CLI 0.177.3, with no profile, -c option or system-wide config.toml."
@@ -94,7 +95,7 @@ def _trust(user: dict[str, Any], *folders: Path) -> str:
 
 def _load(path: Path, room: int, reason: str, cap: str) -> tuple[Fate, int]:
     """Return the file's fate and the bytes that it spends. Codex takes any file as UTF-8."""
-    if holds_secrets(real(path)):
+    if holds_secrets(path):
         return ignored(path, "it links to secrets"), 0
     try:  # The cap counts bytes, which decoded text no longer shows.
         with path.open("rb") as file:

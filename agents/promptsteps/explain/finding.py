@@ -42,7 +42,7 @@ def find(root: Path, start: Path) -> tuple[list[Path], list[Fate]]:
         if folder not in on_the_way and any(entry.name == "pyvenv.cfg" for entry in entries):
             continue
         for entry in entries:
-            linked = entry.is_symlink() and os.path.isdir(entry)  # noqa: PTH112
+            linked = entry.is_symlink() and os.path.isdir(entry)
             if linked or entry.is_dir(follow_symlinks=False):
                 rules = endings or _rule_endings(entry.path)
                 if not linked:

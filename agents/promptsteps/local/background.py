@@ -13,7 +13,6 @@ import secrets
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +30,7 @@ from promptsteps.local import model_name
 from promptsteps.local.engine import saved_reading
 from promptsteps.local.server import Server
 from promptsteps.local.weights import find_model
+from promptsteps.saving import save_file
 
 log = logging.getLogger("promptsteps.local")
 
@@ -182,10 +182,8 @@ def _read(name: str) -> dict[str, Any]:
 
 
 def _write(name: str, fields: dict[str, Any]) -> None:
-    """Write a temporary file, which only its owner can read, and rename it in one step."""
-    with tempfile.NamedTemporaryFile("w", dir=folder(), delete=False) as draft:
-        json.dump(fields | {"written": time.time()}, draft)
-    _patiently(lambda: Path(draft.name).replace(folder() / name))
+    data = json.dumps(fields | {"written": time.time()}).encode()
+    _patiently(lambda: save_file(folder() / name, data, mode=0o600))  # The file may hold the key.
 
 
 def _patiently(action: Callable[[], Any]) -> Any:

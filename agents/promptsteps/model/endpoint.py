@@ -10,9 +10,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from promptsteps import keys, local
-from promptsteps.errors import InputError, UnavailableError, installed, proxy_advice
+from promptsteps.errors import (
+    InputError,
+    UnavailableError,
+    install_command,
+    installed,
+    proxy_advice,
+)
 from promptsteps.model.failures import require_message
-from promptsteps.model.gateways import add_key_header, cap_reply, mark_last_block, mend_reply
+from promptsteps.model.gateways import add_key_header, fit_window, mark_last_block, mend_reply
 from promptsteps.model.settings import load_settings
 from promptsteps.model.transcript import Transcript
 
@@ -67,7 +73,7 @@ def open_endpoint(model: str | None, use_local: bool) -> Endpoint:
     if not installed(*local.MODULES):
         raise InputError(
             "There is no model to ask. Set ANTHROPIC_API_KEY (and leave out --local), install the "
-            'local model with pip install -e ".[local]" in the checkout, or use --show-prompt.'
+            f"local model with {install_command('local')}, or use --show-prompt."
         )
     name = local.model_name()
     log.info("%sUsing the local model %s.", "" if use_local else "No API key is set. ", name)
@@ -142,18 +148,18 @@ def _client(
         )
     except (ImportError, ValueError) as error:
         raise _ProxyError(proxy_advice()) from error
-    client = Anthropic(
+    client: Anthropic = Anthropic(
         base_url=url or None,
         api_key=key,
         http_client=http_client,
         middleware=[
             *middleware,
             mark_last_block,
-            cap_reply,
+            lambda request, call_next: fit_window(client, request, call_next),
             *mending,
             Transcript(),
             require_message,
         ],
     )
-    keys.in_use.update(filter(None, [client.api_key, client.auth_token]))
+    keys.known.update(filter(None, [client.api_key, client.auth_token]))
     return client

@@ -52,7 +52,12 @@ def describe(error: APIError) -> str:
         return f"No reply from {server}: {error} Check the network and ANTHROPIC_BASE_URL."
     detail = _message(error.body) or error.response.reason_phrase
     if overflowed(error):
-        advice = f"The request does not fit the model's context window. {_largest_part(error)}"
+        request = json.loads(error.request.content)
+        advice = "The request does not fit the model's context window. "
+        if str(request.get("max_tokens")) in detail.replace(",", ""):
+            advice += "The room for the reply counts too: set CONTEXT_WINDOW to the model's window."
+        else:
+            advice += largest_part(request)
     elif "does not support tools" in detail:
         advice = "This model can't call tools, which every lesson needs. Choose one that can."
     elif "spend_limit" in str(error.body):
@@ -73,11 +78,8 @@ def overflowed(error: APIError) -> bool:
     return bool(OVERFLOW.search(_message(error.body)))
 
 
-def _largest_part(error: APIError) -> str:
+def largest_part(request: dict[str, Any]) -> str:
     """Name the part of the request that takes the most room, and what to do about it."""
-    request = json.loads(error.request.content)
-    if str(request.get("max_tokens")) in _message(error.body).replace(",", ""):
-        return "The room for the reply counts too: set CONTEXT_WINDOW to the model's window."
     messages = request.get("messages", [])
     asked = max((n for n, message in enumerate(messages) if _is_question(message)), default=0)
     question, rest = messages[asked : asked + 1], messages[asked + 1 :]

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import json
-import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from promptsteps.blocks import as_blocks, text_of
+from promptsteps import local
+from promptsteps.blocks import as_blocks, well_formed
+from promptsteps.errors import WindowError
 from promptsteps.model import transcript
+from promptsteps.model.failures import largest_part
 from promptsteps.model.settings import chosen_window
+from promptsteps.window import (
+    REQUEST_SHARE,
+    estimate_request,
+    ollama_window,
+    result_room,
+    share_room,
+)
 
 if TYPE_CHECKING:
     import httpx2
-    from anthropic import APIRequest, APIResponse, CallNext
+    from anthropic import Anthropic, APIRequest, APIResponse, CallNext
 
-log = logging.getLogger(__name__)
 
-CUT = (
-    "The server read only %s tokens, and seems to have cut the prompt to fit its window. The model "
-    "may have missed your rules or earlier messages. For Ollama, raise OLLAMA_CONTEXT_LENGTH or "
-    "the model's num_ctx. Or shorten AGENTS.md."
-)
 FINISHED = ("end_turn", "stop_sequence", "tool_use", "stop", "tool_calls", None)
 
 
@@ -46,13 +49,42 @@ def mark_last_block(request: APIRequest, call_next: CallNext) -> APIResponse[Any
     return call_next(request)
 
 
-def cap_reply(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
-    """Ask for at most a quarter of `CONTEXT_WINDOW`. Some servers keep `max_tokens` of it free."""
-    body, most = request.json, (chosen_window() or 0) // 4
-    if isinstance(body, dict) and 0 < most < body.get("max_tokens", 0):
-        transcript.show(f"capped max_tokens from {body['max_tokens']} to {most}: CONTEXT_WINDOW")
+def fit_window(client: Anthropic, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
+    """Refuse a request that can't fit, cap its reply, and limit the results of the calls in it."""
+    if request.path != "/v1/messages" or not isinstance(body := request.json, dict):
+        return call_next(request)
+    is_ours = body["model"] == local.model_name()  # Our server counts exactly, and refuses itself.
+    if not (window := local.CONTEXT_TOKENS if is_ours else small_window(client, body["model"])):
+        result_room.set(None)
+        return call_next(request)
+    size = 0 if is_ours else estimate_request(body)
+    if size > window * REQUEST_SHARE:
+        raise WindowError(
+            f"Not sent: the request takes about {size:,} tokens, and the context window of "
+            f"{window:,} must hold the reply too. {largest_part(body)} Or raise the window: "
+            "OLLAMA_CONTEXT_LENGTH where Ollama starts, or CONTEXT_WINDOW if you set that."
+        )
+    # Some servers keep `max_tokens` of the window free, and Ollama drops text to make the room.
+    if (most := min(window // 4, window - size)) < body["max_tokens"] and not is_ours:
+        transcript.show(f"capped max_tokens from {body['max_tokens']} to {most}: the window")
         request = request.copy(body=body | {"max_tokens": most})
-    return call_next(request)
+    response = call_next(request)
+    if response.status_code == 200 and not request.stream:
+        reply: Any = response.json()
+        counted = [
+            n or 0 for name, n in (reply.get("usage") or {}).items() if name[-6:] == "tokens"
+        ]
+        size += estimate_request({"messages": [reply | {"role": "assistant"}]})
+        calls = sum(block.get("type") == "tool_use" for block in reply["content"] or [])
+        share_room(window, max(size, sum(counted)), calls)
+    return response
+
+
+def small_window(client: Anthropic, model: str) -> int | None:
+    """Return Ollama's window or `CONTEXT_WINDOW`, whichever is less, if there is either."""
+    is_gateway = client.base_url.host != "api.anthropic.com"
+    windows = chosen_window(), ollama_window(client, model) if is_gateway else None
+    return min(filter(None, windows), default=None)
 
 
 def mend_reply(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
@@ -62,34 +94,22 @@ def mend_reply(request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
     response = call_next(request)
     if response.status_code == 200 and request.path == "/v1/messages" and not request.stream:
         reply: Any = response.json()
-        if changes := list(_mend(reply)):
+        if changes := list(_mend(reply, request.json)):
             response.http_response = httpx2.Response(200, json=reply, request=response.http_request)
         for change in changes:
             transcript.show(f"mended: {change}")
-        if "local" not in reply:  # Our own server refuses what doesn't fit.
-            _warn_if_cut(request.json, reply.get("usage") or {})
     return response
 
 
-def _warn_if_cut(body: Any, usage: dict[str, Any]) -> None:
-    """Ollama cuts a long prompt in silence, but the count of tokens that it read gives it away.
-
-    That is then exactly its window, a multiple of 512, or less than the words that were sent.
-    """
-    read = sum(count or 0 for name, count in usage.items() if name.endswith("input_tokens"))
-    blocks = [block for message in body["messages"] for block in as_blocks(message["content"])]
-    texts = [body.get("system"), blocks, *(b.get("content") for b in blocks if "tool_use_id" in b)]
-    words = sum(len(text_of(text).split()) for text in texts)
-    if read and (read % 512 == 0 or read == chosen_window() or read < words):
-        log.warning(CUT, f"{read:,}")
-
-
-def _mend(reply: dict[str, Any]) -> Iterator[str]:
+def _mend(reply: dict[str, Any], request: Any) -> Iterator[str]:
     """Change `reply` into what Anthropic's API would have sent, and describe each change."""
     if reply["content"] is None:
         reply["content"] = []
         yield "content was null, and is now empty"
-    ids = set()
+    if (text := json.dumps(reply, ensure_ascii=False)) != well_formed(text):
+        reply |= json.loads(well_formed(text))
+        yield "half of a character is now a question mark"
+    ids = {b.get("id") for message in request["messages"] for b in as_blocks(message["content"])}
     for block in reply["content"]:
         if block.get("type") == "text" and block.get("text") is None:
             block["text"] = ""
@@ -106,7 +126,8 @@ def _mend(reply: dict[str, Any]) -> Iterator[str]:
             yield f"a call had no id of its own, and is now {block['id']}"
         ids.add(block["id"])
     sent = reply.get("stop_reason")
-    right = "tool_use" if ids else sent if sent == "stop_sequence" else "end_turn"
+    calls = any(block.get("type") == "tool_use" for block in reply["content"])
+    right = "tool_use" if calls else sent if sent == "stop_sequence" else "end_turn"
     if sent in FINISHED and sent != right:  # A reply that was cut off or refused keeps its label.
         reply["stop_reason"] = right
         yield f"stop_reason was {sent}, and is now {right}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from promptsteps.blocks import text_of
 from promptsteps.errors import RunError
+from promptsteps.tools import seen
 
 if TYPE_CHECKING:
     from anthropic.types import Message
@@ -20,6 +21,7 @@ NO_ANSWER = {
 
 def blocks(response: Message) -> list[Any]:
     """Return a reply's blocks to send back, thinking too, but no blank text: the API rejects it."""
+    seen.start_reply()
     return [b.to_dict() for b in response.content if b.type != "text" or b.text.strip()]
 
 

@@ -8,7 +8,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from promptsteps.errors import InputError
+from promptsteps import keys
+from promptsteps.errors import CHECKOUT, InputError
 from promptsteps.files import read_text
 
 log = logging.getLogger(__name__)
@@ -17,20 +18,21 @@ KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 URL = "ANTHROPIC_BASE_URL"
 PAIR = (*KEYS, URL, "ANTHROPIC_CUSTOM_HEADERS")  # A header can hold a credential too.
 PRACTICE_MARK = ".promptsteps"
-OURS = ("ANTHROPIC_", "LOCAL_MODEL", "LOCAL_KEEP_ALIVE", "CONTEXT_WINDOW")
+MODEL_SETTINGS = (*PAIR, "ANTHROPIC_MODEL", "LOCAL_MODEL", "LOCAL_KEEP_ALIVE", "CONTEXT_WINDOW")
 
 
 def load_settings() -> None:
     """Add the settings of `.env` to the environment."""
     # Drop blank settings. The SDK takes `NAME=` for a value, and people mean it as none.
     for name, value in list(os.environ.items()):
-        if name.startswith(OURS) and not value.strip():
+        if name.startswith(("ANTHROPIC_", *MODEL_SETTINGS)) and not value.strip():
             del os.environ[name]
     saved = _saved()
-    ours, theirs = _pair(saved), _pair(dict(os.environ))
-    if any(a and b and a != b for a, b in zip(ours, theirs, strict=True)):
+    keys.known.update(each[name] for each in (saved, os.environ) for name in KEYS if name in each)
+    in_file, in_shell = _pair(saved), _pair(dict(os.environ))
+    if any(a and b and a != b for a, b in zip(in_file, in_shell, strict=True)):
         # The two disagree. `.env` wins only if it alone holds both a key and a URL.
-        use_file = all(ours) and not all(theirs)
+        use_file = all(in_file) and not all(in_shell)
         for name in PAIR:
             (os.environ if use_file else saved).pop(name, None)
         _say_once(".env" if use_file else "your shell", "your shell" if use_file else ".env")
@@ -56,12 +58,20 @@ def origin(*names: str) -> str:
 
 def dotenv_path() -> Path | None:
     """Find the course's own `.env`. Another project's could send the key to another server."""
-    agents = Path(__file__).resolve().parents[2]
-    if agents.name == "agents":
-        return agents.parent / ".env"
-    # Installed from a wheel, there is no checkout. Go by where the script is, not where it is run.
-    folder = Path(sys.argv[0]).resolve().parent.parent
-    return folder / ".env" if (folder / PRACTICE_MARK).is_file() else None
+    if CHECKOUT:
+        return CHECKOUT / ".env"
+    folder = practice_folder(_script_folder()) or practice_folder(Path.cwd())
+    return folder / ".env" if folder else None
+
+
+def practice_folder(start: Path) -> Path | None:
+    """Return the practice folder that `start` is, or lies in."""
+    start = start.resolve()
+    return next((f for f in (start, *start.parents) if os.path.lexists(f / PRACTICE_MARK)), None)
+
+
+def _script_folder() -> Path:
+    return Path(sys.argv[0]).resolve().parent
 
 
 def _saved() -> dict[str, str]:
@@ -70,8 +80,18 @@ def _saved() -> dict[str, str]:
     path = dotenv_path()
     if not (path and os.getenv("PYTHON_DOTENV_DISABLED") != "1" and path.is_file()):
         return {}
-    values = dotenv_values(stream=io.StringIO(read_text(path)))
-    return {name: value for name, value in values.items() if value and value.strip()}
+    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=_is_trusted(path))
+    saved = {name: value for name, value in values.items() if value and value.strip()}
+    if not _is_trusted(path):
+        saved = {name: value for name, value in saved.items() if name in MODEL_SETTINGS}
+        if URL in saved and not _pair(saved)[0]:
+            saved[KEYS[0]] = "none"  # Or the shell's key would go to this URL.
+    return saved
+
+
+def _is_trusted(dotenv: Path) -> bool:
+    """Trust a `.env` that comes with the running code. Any clone can pose as a practice folder."""
+    return bool(CHECKOUT) or _script_folder().is_relative_to(dotenv.parent)
 
 
 def _pair(settings: dict[str, str]) -> tuple[str | None, str | None]:

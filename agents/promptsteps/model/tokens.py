@@ -5,10 +5,11 @@ from typing import Any
 
 from promptsteps import local
 from promptsteps.model.endpoint import Endpoint
+from promptsteps.model.gateways import small_window
 from promptsteps.model.settings import chosen_window
+from promptsteps.window import ASK_SECONDS
 
 ASSUMED_WINDOW = 200_000
-ASK_SECONDS = 10
 _WINDOWS = {"claude-sonnet-5-6": 1_000_000, "claude-haiku-5-5": 1_000_000}  # For --show-prompt.
 
 
@@ -16,7 +17,7 @@ def known_window(model: str, endpoint: Endpoint | None) -> int | None:
     """Return the model's context window in tokens, if a setting or the endpoint states it."""
     if model == local.model_name():
         return local.CONTEXT_TOKENS
-    if window := chosen_window():
+    if window := small_window(endpoint.client, model) if endpoint else chosen_window():
         return window
     return (_stated_window(model, endpoint) if endpoint else None) or _WINDOWS.get(model)
 

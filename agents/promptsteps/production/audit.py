@@ -17,19 +17,13 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason
-from promptsteps.errors import UnavailableError, require
+from promptsteps.errors import UnavailableError
 from promptsteps.production.guards import DeniedError
 from promptsteps.production.personal_data import mask_all
+from promptsteps.production.state import state_folder
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
-
-
-def state_folder() -> Path:
-    require("tracing", "platformdirs")
-    from platformdirs import user_state_path
-
-    return user_state_path("promptsteps")
 
 
 class Audit(Middleware):
@@ -82,9 +76,11 @@ class Audit(Middleware):
                 "prompt_versions": ctx.state.get("prompt_versions"),
                 "prompt_hash": prompt_hash,
             }
-            private = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            with os.fdopen(private, "ab") as file:
-                file.write(f"{json.dumps(entry)}\n".encode())
+            private = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+            with os.fdopen(private, "a+b") as file:
+                file.seek(max(file.tell() - 1, 0))
+                torn = file.read(1) not in (b"", b"\n")  # A full disk left half a line.
+                file.write(b"\n" * torn + f"{json.dumps(entry)}\n".encode())
         except OSError as error:
             raise UnavailableError(f"Cannot write {self.path}: {error.strerror}.") from error
 

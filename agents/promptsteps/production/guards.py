@@ -11,6 +11,7 @@ from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reas
 from promptsteps.blocks import text_of
 from promptsteps.errors import InputError, RunError
 from promptsteps.production.words import has_word
+from promptsteps.tools.builtin import with_real_path
 from promptsteps.tools.registry import ToolRegistry, tool_result
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Permissions(Middleware):
         rule = self.rules.get(call.name, "ask")
         if call.name not in ctx.agent.registry.tools or rule == "allow":
             return proceed(call)  # The registry runs no unknown tool, and names the real ones.
+        if call.name in ("read_file", "write_file", "edit_file"):
+            call.input = with_real_path(call.input, ctx.agent.context.workspace)
         if rule == "ask" and self.approve(call.name, call.input):
             return proceed(call)
         why = "it was not approved" if rule == "ask" else "a rule forbids it"

@@ -28,8 +28,8 @@ from promptsteps.production.personal_data import (
     swap,
 )
 from promptsteps.prompt.sections import Section
+from promptsteps.saving import replace_once
 from promptsteps.tools.registry import tool_result
-from promptsteps.tools.saving import replace_once
 
 if TYPE_CHECKING:
     from anthropic.types import Message, MessageParam, ToolResultBlockParam, ToolUseBlock

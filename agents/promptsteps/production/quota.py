@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import json
 import random
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent.middleware import CallContext, Middleware, Send
 from promptsteps.errors import UnavailableError, require
 from promptsteps.model.replies import token_counts
+from promptsteps.production.state import open_database, state_folder
 
 if TYPE_CHECKING:
     from anthropic.types import Message
@@ -31,26 +35,56 @@ def counters(redis_url: str = "") -> RateLimiter:
     return strategies.FixedWindowRateLimiter(kept)
 
 
+class _SavedCounters:
+    """Counters in SQLite, with the two methods of Redis's, so that a restart resets no quota."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, Lock()
+
+    def get(self, key: str) -> int:
+        query = "SELECT total FROM counters WHERE key = ? AND expires > ?"
+        with self._database() as db:
+            return sum(total for (total,) in db.execute(query, [key, time.time()]))
+
+    def incr(self, key: str, expiry: int, amount: int) -> None:
+        with self._database() as db:
+            db.execute("DELETE FROM counters WHERE expires <= ?", [time.time()])
+            db.execute(
+                "INSERT INTO counters VALUES (?, ?, ?) "
+                "ON CONFLICT (key) DO UPDATE SET total = total + excluded.total",
+                [key, amount, time.time() + expiry],
+            )
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        schema = "CREATE TABLE IF NOT EXISTS counters (key TEXT PRIMARY KEY, total, expires)"
+        with self._lock, closing(open_database(self._path, schema)) as db, db:
+            yield db
+
+
 class Quota(Middleware):
-    def __init__(self, tokens: int, redis_url: str = "") -> None:
-        self.counters = counters(redis_url)
+    def __init__(self, tokens: int, redis_url: str = "", folder: Path | None = None) -> None:
+        self.shared = counters(redis_url).storage
         from limits import RateLimitItemPerDay
 
         self.limit = RateLimitItemPerDay(tokens)
+        saved = _SavedCounters((folder or state_folder()) / "quota.db")
+        self.spent = self.shared if redis_url else saved
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
         # A call's size is known only afterwards, so it first reserves the most that it could take.
         most = len(json.dumps(params, default=str)) + params["max_tokens"]
+        key = self.limit.key_for("tokens", ctx.user)
         while True:
             with self._reserve(ctx.user, most) as reserved:
-                left = self.counters.get_window_stats(self.limit, "tokens", ctx.user).remaining
+                left = self.limit.amount - self.spent.get(key)
                 if left <= 0:
                     amount = self.limit.amount
                     raise UnavailableError(f"Your quota of {amount:,} tokens a day is used up.")
                 if left > reserved:
                     response = proceed(params)
                     spent = sum(token_counts(response).values())
-                    self.counters.hit(self.limit, "tokens", ctx.user, cost=spent)
+                    self.spent.incr(key, self.limit.get_expiry(), spent)
                     return response
             time.sleep(random.uniform(0.02, 0.2))  # The running calls may leave some over.
 
@@ -60,7 +94,7 @@ class Quota(Middleware):
 
         Each period has its own counter, so the reservations of a replica that died soon expire.
         """
-        storage, period = self.counters.storage, int(time.time() // _PERIOD_SECONDS)
+        storage, period = self.shared, int(time.time() // _PERIOD_SECONDS)
         before, now, after = (self.limit.key_for("held", user, str(period + n)) for n in (-1, 0, 1))
         others = storage.incr(now, 2 * _PERIOD_SECONDS, amount=tokens) - tokens
         try:

@@ -1,18 +1,23 @@
 """The shell tool, inside bubblewrap."""
 
 import logging
-import shlex
+import os
 import shutil
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from promptsteps.errors import InputError
-from promptsteps.files import holds_secrets
-from promptsteps.tools import Tools
+from promptsteps.privacy import is_private
+from promptsteps.tools import Tools, clip
+from promptsteps.tools.process import UNATTENDED, run_command
 
 log = logging.getLogger(__name__)
 
 MEMORY_BYTES = 2**30
 TMP_BYTES = 2**26
+PATH = "/usr/local/bin:/usr/bin:/bin"
 SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"]
 APPARMOR = (
     ". It needs user namespaces. On Ubuntu 24.04 or later, give {} an AppArmor profile that "
@@ -39,18 +44,37 @@ class SandboxedTools(Tools):
             raise InputError(f"bubblewrap can't make a sandbox here: {said}{advice}")
 
     def shell(self, command: str) -> str:
-        folder = str(self.workspace)
-        secrets = [p for p in self.workspace.iterdir() if holds_secrets(p) and p.is_file()]
-        # It starts with nothing: no network, no files, no variables. All else is added by name.
-        options = [
-            ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"],
-            ["--clearenv", "--setenv", "PATH", "/usr/local/bin:/usr/bin:/bin"],
-            ["--setenv", "HOME", "/tmp", "--setenv", "LANG", "C.UTF-8"],
-            *(["--ro-bind-try", path, path] for path in SYSTEM),
-            ["--proc", "/proc", "--dev", "/dev", *self._size, "--tmpfs", "/tmp"],
-            ["--bind", folder, folder, "--chdir", folder],
-            *(["--ro-bind", "/dev/null", str(path)] for path in secrets if not path.is_symlink()),
-            ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"],
-            ["prlimit", f"--as={MEMORY_BYTES}", "sh", "-c", command],
-        ]
-        return super().shell(shlex.join([self.bwrap, *(word for o in options for word in o)]))
+        """Run a shell command in the workspace and return what it prints."""
+        folder, shell = str(self.workspace), shutil.which("bash", path=PATH) or "sh"
+        variables = {"PATH": PATH, "HOME": "/tmp", "LANG": "C.UTF-8"} | UNATTENDED
+        with tempfile.NamedTemporaryFile() as empty:
+            # It starts with nothing: no network, no files, no variables. All else is added by name.
+            options = [
+                ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"],
+                ["--clearenv"],
+                *(["--setenv", name, value] for name, value in variables.items()),
+                *(["--ro-bind-try", path, path] for path in SYSTEM),
+                ["--proc", "/proc", "--dev", "/dev", *self._size, "--tmpfs", "/tmp"],
+                ["--bind", folder, folder, "--chdir", folder],
+                *self._covers(self.workspace, empty.name),
+                ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"],
+                ["prlimit", f"--as={MEMORY_BYTES}", shell, "-c", command],
+            ]
+            return clip(run_command([self.bwrap, *chain(*options)], self.workspace))
+
+    def _covers(self, folder: Path, empty_file: str) -> Iterator[list[str]]:
+        """Yield the options that cover each private file or folder with an empty one."""
+        for path in folder.iterdir() if os.access(folder, os.R_OK) else []:
+            if path.is_symlink() or path.name in ("node_modules", "site-packages"):
+                continue  # A link's target has its own cover. Libraries hold none of your secrets.
+            if path.name == ".git":  # Let git read the history, but not a remote's token.
+                yield ["--ro-bind", str(path), str(path)]
+                for pattern in ("config*", "modules/**/config", "worktrees/*/config*"):
+                    for file in filter(Path.is_file, path.glob(pattern)):
+                        yield ["--ro-bind", empty_file, str(file)]
+            elif not is_private(path, self.workspace) or os.path.isfile(path / "__init__.py"):
+                yield from self._covers(path, empty_file) if path.is_dir() else []
+            elif path.is_dir():
+                yield ["--tmpfs", str(path), "--remount-ro", str(path)]
+            else:
+                yield ["--ro-bind", empty_file, str(path)]

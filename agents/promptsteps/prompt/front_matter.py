@@ -13,6 +13,16 @@ _ENTRY = re.compile(
     r"^([A-Za-z][\w-]*)[ \t]*[:：](.*(?:\n(?!#|[A-Za-z][\w-]*[ \t]*[:：]).*)*)", re.MULTILINE
 )
 
+# Lines of `key: value`, each with its indented lines, list items or comments. A key starts in lower
+# case, so `Note: never push.` between two `---` is a rule.
+_MAPPING = re.compile(r"(?:#.*\n|[ \t]*\n)*(?:[ \t]*[a-z][\w-]* *:.*\n(?:[ \t#-].*\n|\n)*+)+")
+
+
+def separate_rule(text: str) -> tuple[str, str]:
+    """Return a rules file's front matter and its text. Prose between two `---` is text."""
+    match = BLOCK.match(text)
+    return (match[1], text[match.end() :]) if match and _MAPPING.fullmatch(match[1]) else ("", text)
+
 
 @lru_cache(maxsize=1024)
 def split_front_matter(text: str) -> tuple[dict[str, Any], str]:

@@ -39,7 +39,7 @@ def in_full(name: str, text: str, folder: Path) -> str:
     """Extend a mention past a space or a bracket, if the longer text is the name of a file."""
     parent, slash, start = name.rpartition("/")
     with suppress(OSError):
-        entries = os.listdir(folder / parent)  # noqa: PTH208  (names alone are quicker)
+        entries = os.listdir(folder / parent)
         longer = [parent + slash + entry for entry in entries if entry.startswith(start)]
         if start not in entries:
             cut = [each for each in longer if not re.match(r"[\w.-]", each[len(name) :])]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import string
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from promptsteps.blocks import well_formed
 
 if TYPE_CHECKING:
     from anthropic.types import MessageParam, ToolParam
@@ -26,6 +26,9 @@ class Section:
     keep: int = 50  # A budget cuts the lowest first, and never cuts ESSENTIAL (s10).
     modes: tuple[str, ...] = ("full",)  # The prompt modes that it appears in (s11).
 
+    def __post_init__(self) -> None:
+        vars(self).update(name=well_formed(self.name), text=well_formed(self.text))
+
 
 @dataclass
 class Prompt:
@@ -42,11 +45,3 @@ class Prompt:
 
 def join(sections: Iterable[Section]) -> str:
     return SEPARATOR.join(section.text for section in sections)
-
-
-def estimate_tokens(text: str) -> int:
-    """Estimate a text's tokens, on the high side. Digits, marks and Chinese cost the most."""
-    plain = text.encode("ascii", "ignore")
-    marks = len(plain.translate(None, f"{string.ascii_letters} ".encode()))
-    other_bytes = len(text.encode()) - len(plain)
-    return math.ceil((len(plain) - marks) / 3.5 + marks + other_bytes * 2 / 3)

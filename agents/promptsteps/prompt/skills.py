@@ -47,7 +47,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")
         folder = os.path.relpath(found[name].path.parent, context.workspace)
         text = f"(Skill folder: {folder})\n{found[name].body}"
-        return page(text[offset:], offset)
+        return page(text[offset:], offset)[0]
 
     return load_skill
 

@@ -17,7 +17,7 @@ from promptsteps.files import (
     read_instructions,
 )
 from promptsteps.prompt.builders import ContextBuilder, Contribution, Request
-from promptsteps.prompt.front_matter import BLOCK
+from promptsteps.prompt.front_matter import separate_rule
 from promptsteps.prompt.imports import MEANT_AS_PATH, in_full, mentions
 from promptsteps.prompt.sections import Section
 
@@ -98,9 +98,10 @@ class InstructionFiles:
         except InputError as error:  # Rules are often links to a folder outside the project.
             self._leave_out(path, error, warn=True)
             return
-        if (front := BLOCK.match(text)) and re.search(r"^\s*paths *:", front[1], re.MULTILINE):
+        front_matter, body = separate_rule(text)
+        if re.search(r"^\s*paths *:", front_matter, re.MULTILINE):
             self._leave_out(path, "it has `paths:`, so is only for some files")
-        elif body := BLOCK.sub("", text).lstrip("\n"):
+        elif body := body.lstrip("\n"):
             self._add([path], body, keep)
         else:
             self._leave_out(path, "blank")
@@ -142,7 +143,7 @@ class InstructionFiles:
         except InputError as error:
             mention = f"@{name} in {self._label(trail[-1])}"
             self.request.leave_out(mention, error, warn=True)
-            meant = os.path.normpath(folder / os.path.expanduser(name))  # noqa: PTH111
+            meant = os.path.normpath(folder / os.path.expanduser(name))
             _record(self.request, Path(meant), InputError(f"{mention}: {error}"))
             return
         if text:
@@ -168,7 +169,7 @@ def _stop(request: Request, path: Path, label: str, error: InputError) -> None:
 
 
 def _is_file(importer: Path, name: str) -> bool:
-    return os.path.isfile(importer.parent / name)  # noqa: PTH113  (Path's can raise)
+    return os.path.isfile(importer.parent / name)
 
 
 def file_section(kind: str, path: str, heading: str, text: str, **fields: Any) -> Section:

@@ -12,10 +12,10 @@ from promptsteps.production.personal_data import mask
 from promptsteps.prompt.builders import Contribution, Request
 from promptsteps.prompt.sections import Section
 from promptsteps.prompt.workspace import file_section, memory_section
+from promptsteps.saving import replace_once
 from promptsteps.service.store import Record, Store
+from promptsteps.tools import seen
 from promptsteps.tools.registry import tool_result
-from promptsteps.tools.results import page
-from promptsteps.tools.saving import replace_once
 
 _RECORD_NAMES = {"MEMORY.md": "", "USER.md": "USER.md"}
 
@@ -41,38 +41,28 @@ class OwnMemory(Middleware):
         if not (name := _own_file(ctx, call)):
             return proceed(call)
         ctx.state["last_run"] = call.id  # This hook stands in for the tool.
-        record = self._record(ctx, name)
+        try:
+            return tool_result(call, self._use(ctx, name, call))
+        except (InputError, ValueError) as error:
+            return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
+
+    def _use(self, ctx: CallContext, name: str, call: ToolUseBlock) -> str:
+        """Do to a user's record what the called tool would do to a file."""
+        record, readings = self._record(ctx, name), ctx.conversation.readings
         old = self._mask(record.value or "")
-        # Each line that this question has read or written, and the step at which it first did.
-        known: dict[str, int] = ctx.state.setdefault(f"lines of {name}", {})
         if call.name == "read_file":
-            try:
-                offset = int(str(call.input.get("offset") or 0))
-                text = page(old[offset:], offset)
-            except (InputError, ValueError) as error:
-                return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
-            result = tool_result(call, text or "(empty file)")
-        elif call.name == "edit_file":
-            try:
-                text = self._mask(replace_once(old, str(call.input["old"]), str(call.input["new"])))
-            except (InputError, KeyError) as error:
-                return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
-            if not record.save(text):
-                return tool_result(call, f"Not saved: {name} has just changed.", failed=True)
-            return tool_result(call, "Saved.")
+            offset = int(str(call.input.get("offset") or 0))
+            return seen.show(readings, name, old, offset) or "(empty file)"
+        if call.name == "edit_file":
+            text = replace_once(old, _text(call, "old"), _text(call, "new"))
         else:
-            if not isinstance(content := call.input.get("content"), str):
-                return tool_result(call, "Not saved. Give `content` as text.", failed=True)
-            text = self._mask(content)
-            # Another conversation may have added a line. Only one that has seen it may drop it.
-            seen = {line for line, step in known.items() if step < ctx.step}
-            if _lines(old) - _lines(text) - seen or not record.save(text):
-                why = f"Not saved: {name} has lines that would be lost. Read it, then write again."
-                return tool_result(call, why, failed=True)
-            result = tool_result(call, "Saved.")
-        for line in _lines(text):
-            known.setdefault(line, ctx.step)
-        return result
+            seen.require_whole(readings, name, old)
+            text = _text(call, "content")
+        if not record.save(self._mask(text)):
+            raise InputError(f"Not written: {name} has just changed. Read it again.")
+        if seen.is_whole(readings, name, old):
+            seen.wrote(readings, name, record.value)
+        return "Saved."
 
     def _record(self, ctx: CallContext, name: str) -> Record:
         return Record(self.store, "memory", ctx.user, _RECORD_NAMES[name])
@@ -90,5 +80,7 @@ def _own_file(ctx: CallContext, call: ToolUseBlock) -> str | None:
     return None
 
 
-def _lines(text: str) -> set[str]:
-    return {line.strip() for line in text.splitlines()} - {""}
+def _text(call: ToolUseBlock, argument: str) -> str:
+    if not isinstance(text := call.input.get(argument), str):
+        raise InputError(f"Not written: give `{argument}` as text.")
+    return text

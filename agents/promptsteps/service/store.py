@@ -10,6 +10,7 @@ from typing import Any, Protocol, cast
 import redis
 
 from promptsteps.errors import RunError
+from promptsteps.production.state import open_database
 
 STORE_ERRORS = (sqlite3.Error, redis.RedisError)
 FORMAT = 1
@@ -26,15 +27,12 @@ class Store(Protocol):
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(0o600)
         self.lock = Lock()
-        self.db = sqlite3.connect(path, check_same_thread=False)
-        self.db.executescript("""
-            PRAGMA journal_mode = WAL;
-            CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value TEXT, expires REAL);
-            CREATE INDEX IF NOT EXISTS by_expiry ON items (expires);
-        """)
+        self.db = open_database(
+            path,
+            "CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, value TEXT, expires REAL);"
+            "CREATE INDEX IF NOT EXISTS by_expiry ON items (expires);",
+        )
 
     def get(self, key: str) -> str | None:
         query = "SELECT value FROM items WHERE key = ? AND (expires IS NULL OR expires > ?)"

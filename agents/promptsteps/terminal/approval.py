@@ -6,6 +6,7 @@ from functools import wraps
 from unicodedata import category
 
 from promptsteps.terminal.output import reveal, say
+from promptsteps.tools.builtin import Tools, with_real_path
 
 BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # Printable by Unicode's rules, yet invisible.
 
@@ -15,6 +16,8 @@ def ask_first(tool: Callable[..., str], yes: bool) -> Callable[..., str]:
 
     @wraps(tool)
     def approved(**arguments: object) -> str:
+        if isinstance(owner := getattr(tool, "__self__", None), Tools):
+            arguments = with_real_path(arguments, owner.workspace)
         if not (yes or confirm(tool.__name__, arguments)):
             raise PermissionError("Denied: the user did not approve this call.")
         return tool(**arguments)
@@ -52,4 +55,5 @@ def _forget_what_was_typed() -> None:
 
 
 def _reveal(line: str) -> str:
+    line = line.replace("\\", "\\\\")  # Or a typed `\t` would look like a tab.
     return reveal(line, lambda c: not c.isprintable() or category(c) == "Mn" or c in BLANK_GLYPHS)

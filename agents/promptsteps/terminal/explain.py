@@ -7,11 +7,12 @@ from typing import Any, NoReturn, TypeVar
 
 from rich.table import Column
 
+from promptsteps.blocks import estimate_tokens
 from promptsteps.errors import RunError
 from promptsteps.model import connect
 from promptsteps.model.tokens import count_request
 from promptsteps.prompt.builders import Request
-from promptsteps.prompt.sections import Prompt, Section, estimate_tokens
+from promptsteps.prompt.sections import Prompt, Section
 from promptsteps.terminal.output import escape, plain_table, show
 from promptsteps.terminal.session import finish
 

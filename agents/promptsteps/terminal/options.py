@@ -52,7 +52,7 @@ def parse_args(description: str | None, *options: str) -> argparse.Namespace:
 
 
 def folder(text: str) -> Path:
-    real = os.path.realpath(os.path.expanduser(text))  # noqa: PTH111  (Path's raises on ~typo)
+    real = os.path.realpath(os.path.expanduser(text))
     if not (text and os.access(f"{real}/.", os.R_OK) and Path(real).is_dir()):
         raise argparse.ArgumentTypeError(f"'{text}' is not a folder that you can read")
     try:
@@ -65,7 +65,7 @@ def folder(text: str) -> Path:
 
 
 def path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111
+    return Path(os.path.expanduser(text))
 
 
 def count(text: str) -> int:

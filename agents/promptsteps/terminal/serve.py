@@ -16,8 +16,8 @@ from promptsteps.agent.loop import Agent
 from promptsteps.errors import InputError, require
 from promptsteps.files import read_toml
 from promptsteps.model.settings import load_settings
-from promptsteps.production.audit import state_folder
 from promptsteps.production.quota import counters
+from promptsteps.production.state import state_folder
 from promptsteps.terminal.output import say
 from promptsteps.terminal.session import finish
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import logging
+from bisect import bisect
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec
 
+from promptsteps.blocks import estimate_tokens, well_formed
 from promptsteps.errors import InputError
+from promptsteps.keys import hide_keys
+from promptsteps.window import result_room
 
 if TYPE_CHECKING:
     from anthropic.types import ToolResultBlockParam, ToolUseBlock
@@ -17,25 +21,45 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 
 MAX_RESULT_CHARS = 30_000
-CUT_MARKER = f"\n[Cut: a tool result holds at most {MAX_RESULT_CHARS:,} characters.]"
-PAGE_MARKER = "\n[Cut: for the rest, call again with offset={}. A result holds {:,} characters.]"
-PAGE_CHARS = MAX_RESULT_CHARS - 100  # This leaves room for the marker.
+CUT_MARKER = "\n[Cut: the middle is left out. This result holds {:,} characters.]\n"
+PAGE_MARKER = "\n[Cut: for the rest, call again with offset={}. This result holds {:,} characters.]"
+MARKER_CHARS = 100
 
 
 def clip(text: str) -> str:
-    """Keep a tool result within its limit, marker included."""
-    if len(text) <= MAX_RESULT_CHARS:
+    """Hide API keys in a tool result, and cut a long one. An error is often at the end: keep it."""
+    text = well_formed(hide_keys(text))
+    if _fits(text):
         return text
-    return text[: MAX_RESULT_CHARS - len(CUT_MARKER)] + CUT_MARKER
+
+    def ends(size: int) -> str:
+        return text[: size // 2] + CUT_MARKER.format(size) + text[-size // 2 :]
+
+    return ends(_most_that_fits(ends))
 
 
-def page(rest: str, offset: int) -> str:
-    """Return what fits of `rest`, which starts at `offset`, and say how to get what follows."""
+def page(rest: str, offset: int) -> tuple[str, int]:
+    """Return what fits of `rest`, which starts at `offset`, and the offset at which that ends."""
     if offset < 0 or (offset and not rest):
         raise InputError(f"There is no text at offset {offset}. The start is offset 0.")
-    if len(rest) <= MAX_RESULT_CHARS:
-        return rest
-    return rest[:PAGE_CHARS] + PAGE_MARKER.format(offset + PAGE_CHARS, MAX_RESULT_CHARS)
+    if _fits(rest):
+        return rest, offset + len(rest)
+
+    def start(size: int) -> str:
+        return rest[:size] + PAGE_MARKER.format(offset + size, size)
+
+    size = _most_that_fits(start)
+    return start(size), offset + size
+
+
+def _fits(result: str) -> bool:
+    tokens = result_room.get()
+    return len(result) <= MAX_RESULT_CHARS and not (tokens and estimate_tokens(result) > tokens)
+
+
+def _most_that_fits(cut: Callable[[int], str]) -> int:
+    sizes = range(2, MAX_RESULT_CHARS - MARKER_CHARS + 1)
+    return sizes[bisect(sizes, False, key=lambda size: not _fits(cut(size))) - 1]
 
 
 def show_call(call: ToolUseBlock) -> None:

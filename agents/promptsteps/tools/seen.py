@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from promptsteps.errors import InputError
+from promptsteps.keys import hide_keys
+from promptsteps.tools.results import page
 
 # For each file: a hash of its text when it was read, and how many characters from its start the
 # model was shown. The key is a hash of the path, since a stored conversation must hold no personal
@@ -13,42 +15,63 @@ from promptsteps.errors import InputError
 Readings = dict[str, list[str | int]]
 
 current: ContextVar[Readings] = ContextVar("current")
+# The files that became known during the running reply's calls. The model wrote all of those calls
+# before it had any result, so none of them can rely on such a file.
+_unsent: ContextVar[set[str] | None] = ContextVar("unsent", default=None)
 
 
 @contextmanager
 def keep_in(readings: Readings) -> Iterator[None]:
     """Have the tools use one conversation's readings during the block."""
-    outer = current.set(readings)
+    outer, outer_unsent = current.set(readings), _unsent.set(None)
     try:
         yield
     finally:
         current.reset(outer)
+        _unsent.reset(outer_unsent)
 
 
-def record(readings: Readings, name: str, text: str, start: int, end: int) -> None:
-    """Note that the model was shown `text[start:end]`. A part counts only if no gap precedes it."""
+def start_reply() -> None:
+    """Note that a reply has come, so the model has seen every result so far."""
+    if current.get(None) is not None:
+        _unsent.set(set())
+
+
+def show(readings: Readings, name: str, text: str, offset: int) -> str:
+    """Return a page of a file's `text`, and note it. A page counts only if no gap precedes it."""
+    text = hide_keys(text)
+    result, end = page(text[offset:], offset)
     known = _characters_seen(readings, name, text)
-    readings[_hash(name)] = [_hash(text), max(known, end) if start <= known else known]
+    if known < len(text) and (unsent := _unsent.get()) is not None:
+        unsent.add(name)
+    readings[_hash(name)] = [_hash(text), max(known, end) if offset <= known else known]
+    return result
+
+
+def wrote(readings: Readings, name: str, text: str) -> None:
+    """Note that the model knows all of `text`, so that it needn't read back what it wrote."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    readings[_hash(name)] = [_hash(text), len(text)]
 
 
 def is_whole(readings: Readings, name: str, text: str) -> bool:
-    return _characters_seen(readings, name, text) >= len(text)
+    return _characters_seen(readings, name, text) >= len(text) and name not in (_unsent.get() or ())
 
 
 def require_whole(readings: Readings, name: str, text: str) -> None:
     """Refuse to replace a file's `text`, unless the model has seen all of it as it is now."""
     if is_whole(readings, name, text):
         return
-    if _hash(name) not in readings:
-        raise InputError(
-            "Not written: the file exists. Read it, then write it again with its text kept."
-        )
-    if readings[_hash(name)][0] != _hash(text):
-        raise InputError("Not written: the file has changed since it was read. Read it again.")
-    raise InputError(
-        f"Not written: only the first {readings[_hash(name)][1]} characters of the file were seen. "
-        "Read on from that offset, or use edit_file."
-    )
+    digest, characters = readings.get(_hash(name), ["", 0])
+    if hide_keys(text) != text:
+        why = "the file holds an API key, which you can't see. Use edit_file."
+    elif not digest or name in (_unsent.get() or ()):
+        why = "the file exists. Read it, then write it again with its text kept."
+    elif digest != _hash(text):
+        why = "the file has changed since it was read. Read it again."
+    else:
+        why = f"only its first {characters} characters were seen. Read on, or use edit_file."
+    raise InputError(f"Not written: {why}")
 
 
 def _characters_seen(readings: Readings, name: str, text: str) -> int:

@@ -32,8 +32,10 @@ def adopt(pid: int) -> Callable[[], None]:
 def decode(output: bytes) -> str:
     """Decode a command's output: UTF-8 from git and the like, or else the console's code page."""
     try:
-        return codecs.getincrementaldecoder("utf-8")().decode(output, final=len(output) < 65536)
-    except UnicodeError:  # Not for a long output's last character, which may have been cut.
+        # Test only the start. A long output's middle is cut out, perhaps within a character.
+        codecs.getincrementaldecoder("utf-8")().decode(output[:65536], final=len(output) < 65536)
+        return output.decode(errors="replace")
+    except UnicodeError:
         kernel = _kernel()
         return output.decode(f"cp{kernel.GetConsoleOutputCP() or kernel.GetOEMCP()}", "replace")
 

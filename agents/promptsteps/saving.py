@@ -1,14 +1,57 @@
-"""Replacing a file's text without losing a part of it, its encoding or its line ends."""
+"""Writing a file without losing the old one, its encoding or its line ends."""
 
 import codecs
+import errno
 import json
+import os
 import re
+import shutil
+import sys
+import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from difflib import SequenceMatcher
+from pathlib import Path
 
 from promptsteps.errors import InputError
 
 LINE_END = re.compile(r"(\r\n|\r|\n)")
+
+
+def save_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Write a draft beside the file and rename it, so that a failure leaves the old file whole."""
+    path = Path(os.path.realpath(path))  # A rename would replace a link, and not its file.
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "Not a writable file", str(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(data)
+        if mode:
+            draft.chmod(mode)
+        elif path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+
+
+def save_text(path: Path, text: str) -> None:
+    """Save `text` in the form that the file has now. A new file is UTF-8."""
+    save_file(path, _encode_like(path.read_bytes() if path.exists() else b"", text))
+
+
+@contextmanager
+def one_writer(file: Path) -> Iterator[None]:
+    """Keep other agents from changing `file` between a check of its text and the write."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # The folder may be new, or on a disk that has no locks.
+                folder = os.open(file.parent, os.O_RDONLY)
+                held.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
 
 
 def replace_once(text: str, old: str, new: str) -> str:
@@ -21,15 +64,13 @@ def replace_once(text: str, old: str, new: str) -> str:
     return text.replace(old, new)
 
 
-def encode_like(data: bytes, text: str) -> bytes:
+def _encode_like(data: bytes, text: str) -> bytes:
     """Encode `text` with the encoding, byte-order mark and line ends of `data`."""
     encoding: str = json.detect_encoding(data)
     if encoding in ("utf-16", "utf-32"):  # Name the byte order, or Python would use its own.
         encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
     encoding = encoding.removesuffix("-sig")
-    old = data.decode(encoding, "replace")
-    if "\0" in old:  # It was not text.
-        return text.encode()
+    old = data.decode(encoding)
     marks = old[: len(old) - len(old.lstrip("\ufeff"))]
     text = marks + text.lstrip("\ufeff") if marks else text
     return _with_line_ends_of(old, text).encode(encoding)
