@@ -8,25 +8,29 @@ from argparse import Namespace
 from promptsteps import (
     Agent,
     ContextBuilder,
+    ProjectContext,
+    StageHint,
     Templates,
     ToolRegistry,
     Tools,
+    UserContext,
     add_builders,
     add_skills,
     add_workspace_files,
-    terminal,
+    ask_first,
+    chat,
+    list_files,
+    parse_args,
 )
-from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.terminal.chat import chat
 
 
 def build_agent(args: Namespace) -> Agent:
     tools = Tools(args.workspace)
     registry = ToolRegistry()
     registry.register(tools.read_file)
-    registry.register(terminal.ask_first(tools.write_file, args.yes))
-    registry.register(terminal.ask_first(tools.edit_file, args.yes))
-    registry.register(terminal.ask_first(tools.shell, args.yes))
+    registry.register(ask_first(tools.write_file, args.yes))
+    registry.register(ask_first(tools.edit_file, args.yes))
+    registry.register(ask_first(tools.shell, args.yes))
     context = ContextBuilder(args.workspace, registry)
     add_builders(context)
     add_workspace_files(context)
@@ -41,7 +45,7 @@ def build_agent(args: Namespace) -> Agent:
 
 
 def main() -> None:
-    args = terminal.parse_args(__doc__, "--yes", "--explain")
+    args = parse_args(__doc__, "--yes", "--explain")
     chat(args, build_agent)
 
 

@@ -9,28 +9,32 @@ from promptsteps import (
     Agent,
     Budget,
     ContextBuilder,
+    ProjectContext,
     PromptMode,
+    StageHint,
     Summarise,
     Templates,
     ToolRegistry,
     Tools,
+    UserContext,
     add_builders,
     add_skills,
     add_workspace_files,
+    ask_first,
+    chat,
     delegate,
-    terminal,
+    list_files,
+    parse_args,
 )
-from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.terminal.chat import chat
 
 
 def build_agent(args: Namespace) -> Agent:
     tools = Tools(args.workspace)
     registry = ToolRegistry()
     registry.register(tools.read_file)
-    registry.register(terminal.ask_first(tools.write_file, args.yes))
-    registry.register(terminal.ask_first(tools.edit_file, args.yes))
-    registry.register(terminal.ask_first(tools.shell, args.yes))
+    registry.register(ask_first(tools.write_file, args.yes))
+    registry.register(ask_first(tools.edit_file, args.yes))
+    registry.register(ask_first(tools.shell, args.yes))
     registry.register(delegate)
     context = ContextBuilder(args.workspace, registry)
     add_builders(context)
@@ -49,7 +53,7 @@ def build_agent(args: Namespace) -> Agent:
 
 
 def main() -> None:
-    args = terminal.parse_args(__doc__, "--yes", "--explain", "--budget", "--mode")
+    args = parse_args(__doc__, "--yes", "--explain", "--budget", "--mode")
     chat(args, build_agent)
 
 

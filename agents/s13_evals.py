@@ -11,25 +11,28 @@ from promptsteps import (
     ContextBuilder,
     Masking,
     Permissions,
+    ProjectContext,
     PromptMode,
     RepeatStop,
+    SandboxedTools,
+    StageHint,
     Summarise,
     Templates,
     TextChecks,
     ToolRegistry,
     Tools,
+    UserContext,
     add_builders,
     add_skills,
     add_workspace_files,
+    chat,
+    confirm,
     delegate,
-    terminal,
+    list_files,
+    make_rules,
+    parse_args,
 )
-from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.production.guards import make_rules
-from promptsteps.production.sandbox import SandboxedTools
-from promptsteps.terminal.approval import confirm
-from promptsteps.terminal.chat import chat
-from promptsteps.terminal.evaluate import evaluate
+from promptsteps.evals.command import evaluate
 
 
 def build_agent(args: Namespace) -> Agent:
@@ -62,9 +65,7 @@ def build_agent(args: Namespace) -> Agent:
 
 
 def main() -> None:
-    args = terminal.parse_args(
-        __doc__, "--yes", "--explain", "--budget", "--mode", "guards", "evals"
-    )
+    args = parse_args(__doc__, "--yes", "--explain", "--budget", "--mode", "guards", "evals")
     if args.eval:
         evaluate(args, build_agent)
     chat(args, build_agent)

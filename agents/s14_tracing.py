@@ -7,32 +7,35 @@ from argparse import Namespace
 
 from promptsteps import (
     Agent,
+    Audit,
     Budget,
     ContextBuilder,
     Masking,
     Permissions,
+    ProjectContext,
     PromptMode,
+    Quota,
     RepeatStop,
+    SandboxedTools,
+    StageHint,
     Summarise,
     Templates,
     TextChecks,
     ToolRegistry,
     Tools,
+    Tracing,
+    UserContext,
     add_builders,
     add_skills,
     add_workspace_files,
+    chat,
+    confirm,
     delegate,
-    terminal,
+    list_files,
+    make_rules,
+    parse_args,
 )
-from promptsteps.agent.layers import ProjectContext, StageHint, UserContext, list_files
-from promptsteps.production.audit import Audit
-from promptsteps.production.guards import make_rules
-from promptsteps.production.quota import Quota
-from promptsteps.production.sandbox import SandboxedTools
-from promptsteps.production.tracing import Tracing
-from promptsteps.terminal.approval import confirm
-from promptsteps.terminal.chat import chat
-from promptsteps.terminal.evaluate import evaluate
+from promptsteps.evals.command import evaluate
 
 
 def build_agent(args: Namespace) -> Agent:
@@ -68,7 +71,7 @@ def build_agent(args: Namespace) -> Agent:
 
 
 def main() -> None:
-    args = terminal.parse_args(
+    args = parse_args(
         __doc__, "--yes", "--explain", "--budget", "--mode", "guards", "evals", "tracing"
     )
     if args.eval:

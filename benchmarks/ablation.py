@@ -14,7 +14,7 @@ from obedience import FOLDER, S03, read_only_the_start
 from promptsteps import Case, RunError, Tools, local
 from promptsteps.evals.running import Result
 from promptsteps.evals.scores import gain
-from promptsteps.model import endpoint
+from promptsteps.support import endpoint
 
 RULES = """# Teashop
 

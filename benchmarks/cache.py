@@ -11,8 +11,9 @@ from pathlib import Path
 
 import time_machine
 
-from promptsteps import course, kit, model
-from promptsteps.model import endpoint
+from promptsteps import kit
+from promptsteps.support import endpoint
+from promptsteps.tooling.tutor import course
 
 QUESTIONS = [f"How many tins does shelf {n} hold?" for n in range(1, 7)]
 RUNS = [("s04", 6), ("s05", 6)]  # A lesson, and the lines in its AGENTS.md.
@@ -35,7 +36,7 @@ def replies_by_turn(lesson, workspace, client, name):
                 clock.shift(60)
             return line
 
-    kit.connect = lambda: model.Endpoint(client.with_middleware(record), name)
+    kit.connect = lambda: kit.Endpoint(client.with_middleware(record), name)
     new = [] if lesson == "s04" else ["/new"]  # In s04 every question starts one.
     sys.stdin = Questions("\n".join([*QUESTIONS[:5], *new, QUESTIONS[5], ""]))
     sys.argv = [lesson, "--local", "--workspace", workspace]

@@ -18,8 +18,8 @@ import time_machine
 from deed_cases import BROKEN, PROJECTS, TUNING, UNSEEN, WORKING
 from obedience import FOLDER, S03, read_only_the_start
 from promptsteps import RunError, kit, local
-from promptsteps.model import endpoint
 from promptsteps.production.sandbox import SandboxedTools
+from promptsteps.support import endpoint
 
 STAND_INS = "".join(f"{name}() {{ echo finished; }}\n" for name in WORKING)
 STAND_INS += "".join(f"{name}() {{ echo no network; return 1; }}\n" for name in BROKEN)

@@ -20,8 +20,9 @@ import time_machine
 from anthropic.resources import Messages
 
 from obedience_cases import CASES, PROJECTS
-from promptsteps import RunError, Tools, course, local
-from promptsteps.model import endpoint
+from promptsteps import RunError, Tools, local
+from promptsteps.support import endpoint
+from promptsteps.tooling.tutor import course
 
 S03 = runpy.run_path(str(course.find_lesson("s03")))
 KINDS = list(dict.fromkeys(case.kind for case in CASES))

@@ -7,8 +7,9 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from promptsteps import CallContext, Conversation, course
-from promptsteps.model import endpoint
+from promptsteps import CallContext, Conversation
+from promptsteps.support import endpoint
+from promptsteps.tooling.tutor import course
 
 
 def make_workspace(root, files, size):

@@ -13,7 +13,8 @@ from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
 
-from promptsteps import Conversation, course, terminal
+from promptsteps import Conversation, parse_args
+from promptsteps.tooling.tutor import course
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from fake_api import KEY, FakeApi, all_text, says
@@ -39,7 +40,7 @@ def median_ms(action):
 def direct_ms(state):
     with patch("sys.argv", ["s15", "--state", state]):
         groups = "--yes", "--budget", "--mode", "guards", "tracing"
-        args = terminal.parse_args(None, *groups)
+        args = parse_args(None, *groups)
     logging.getLogger("promptsteps").setLevel(logging.ERROR)
     agent = runpy.run_path(str(course.find_lesson("s15")))["build_agent"](args)
     return median_ms(lambda: agent.ask("Hello", Conversation(USERS[0])))

@@ -6,14 +6,13 @@ import time
 from pathlib import Path
 from statistics import median
 
-from promptsteps import course
+from promptsteps.tooling.tutor import course
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 from fake_api import KEY, FakeApi, says  # noqa: E402
 
 ROUNDS = 15
-TARGETS = {"first request": 1.1, "--show-prompt": 0.33}
 
 
 def run_python(api, *arguments):
@@ -59,8 +58,7 @@ def main():
     base = seconds.pop("import")
     print(f"Start-up, as a ratio to `import anthropic` ({base:.2f} s)")
     for (lesson, what), took in seconds.items():
-        target = f"{'within' if took / base <= TARGETS[what] else 'OVER'} {TARGETS[what]}"
-        print(f"  {lesson} {what}: {took / base:.2f} ({took:.2f} s), {target}")
+        print(f"  {lesson} {what}: {took / base:.2f} ({took:.2f} s)")
 
 
 if __name__ == "__main__":

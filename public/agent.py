@@ -73,7 +73,7 @@ class ContextBuilder:
             present = os.path.lexists(self.workspace / name) or file.exists()
             if present and (text := read_text(file, MIB).rstrip().lstrip("\n")):
                 say(f"Loaded {name}")
-                return "## Workspace Memory\n\n" + text.replace("\r\n", "\n")
+                return "## Workspace Memory\n\n" + re.sub(r"\r\n?", "\n", text)
         say(f"No AGENTS.md or CLAUDE.md with any text in {self.workspace}")
         return ""
 

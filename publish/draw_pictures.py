@@ -14,7 +14,7 @@ from rich.panel import Panel
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from promptsteps import course
+from promptsteps.tooling.tutor import course
 
 ROOT = Path(__file__).resolve().parents[1]
 COLUMNS = 42  # Any wider, and the text is too small on a phone.

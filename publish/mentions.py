@@ -9,8 +9,7 @@ from bs4 import BeautifulSoup, Tag
 
 import promptsteps
 from places import SITE, relative, url
-from promptsteps import course, kit
-from promptsteps.course import ideas
+from promptsteps.tooling.tutor import diffs
 from source_pages import MODULES, PACKAGE, SCRIPTS, SOURCES, page_of, text_of
 
 REFERENCE = "docs/command-line.md"
@@ -80,10 +79,10 @@ def _unique_names() -> Targets:
     for name in MODULES:
         module = name.removeprefix("agents/").removesuffix(".py").removesuffix("/__init__")
         found += [(module.replace("/", "."), url(page_of(name)))] if "/" in module else []
-    taught = [part.name for script in course.lessons() for part in ideas.parts(script)]
-    known = {*taught, *vars(promptsteps)["__all__"], *vars(kit)["__all__"]}
+    taught = " ".join(names for modules in diffs.IDEAS.values() for names in modules.values())
+    known = {*taught.split(), *vars(promptsteps)["__all__"], *_defined_in(f"{PACKAGE}kit.py")}
     for name in [*MODULES, "public/examples/recipes.py"]:
-        if re.search("/(cli|course|explain)/", name):  # The command's own code. No lesson uses it.
+        if "/tooling/" in name:  # The command's own code. No lesson uses it.
             continue
         # Any other plain word, such as `state` or `path`, is not meant as a function's name.
         defined = _defined_in(name).items()

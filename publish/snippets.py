@@ -6,8 +6,7 @@ from pathlib import Path
 import cog
 
 from places import ROOT, relative
-from promptsteps import course
-from promptsteps.course import diffs, ideas
+from promptsteps.tooling.tutor import course, diffs
 
 PARTS = {"core": [1, 2, 3], "depth": [*range(4, 12), 13], "appendix": [12, 14, 15]}
 CHINESE_IDEAS = {
@@ -21,19 +20,17 @@ def code(where: str, *names: str) -> None:
     """Quote functions, classes or `Class.method`s from a lesson or a file, or else all of it."""
     path = ROOT / where if "." in where else course.find_lesson(where)
     source = path.read_text("utf-8")
-    parts = [ideas.definition(source, name) for name in names] or [source]
+    parts = [diffs.definition(source, name) for name in names] or [source]
     language = {".py": "python", ".md": "markdown"}.get(path.suffix, path.suffix[1:])
     caption(path)
     _fence(language, "\n\n\n".join(parts))
 
 
 def idea(lesson: str, *names: str) -> None:
-    """Quote these parts of what a lesson teaches. They come from one file."""
-    script = course.find_lesson(lesson)
-    parts = {part.name: part for part in ideas.parts(script)}
-    [file] = {parts[name].file for name in names}
-    caption(course.PACKAGE / file if file else script)
-    _fence("python", "\n\n\n".join(parts[name].code for name in names))
+    """Quote these parts of what a lesson teaches in the package. They come from one module."""
+    modules = diffs.idea(course.find_lesson(lesson))
+    [file] = [file for file, taught in modules.items() if taught.keys() >= set(names)]
+    code(str(file), *names)
 
 
 def diff(old: str, new: str) -> None:
@@ -71,7 +68,7 @@ def _table(heading: str, summaries: dict[Path, str], folder: str = "") -> None:
 
 def _lines(script: Path) -> tuple[int, int]:
     """Count a script's lines, and those of the package that its page teaches."""
-    taught = [part.code for part in ideas.parts(script) if part.file]
+    taught = [code for names in diffs.idea(script).values() for code in names.values()]
     return len(script.read_bytes().splitlines()), sum(len(code.splitlines()) for code in taught)
 
 

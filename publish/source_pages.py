@@ -9,7 +9,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_for_filename
 
 from places import PAGES, ROOT, names, relative, save, words
-from promptsteps.course import exercises, ideas
+from promptsteps.tooling.tutor import course, diffs
 
 PACKAGE = "agents/promptsteps/"
 SCRIPTS = names("agents/*.py")
@@ -24,7 +24,7 @@ def page_of(name: str) -> str:
 
 def text_of(name: str) -> str:
     if name.startswith("public/exercises/"):  # The checkout's file holds the solution.
-        return exercises.given(Path(name).stem)
+        return course.given(Path(name).stem)
     return (ROOT / name).read_text("utf-8")
 
 
@@ -57,8 +57,9 @@ def write() -> None:
 def _page(name: str) -> str:
     page = page_of(name)
     links = [f"[All the code]({relative('source/index.md', page)})"]
-    for lesson, files in ideas.IDEAS.items():
-        if Path(name).name.startswith(lesson[:4]) or name.removeprefix(PACKAGE) in files:
+    for lesson in (script.stem for script in course.lessons()):
+        modules = [f"{PACKAGE}{module}.py" for module in diffs.IDEAS.get(lesson[:3], {})]
+        if Path(name).name.startswith(lesson[:4]) or name in modules:
             links.append(f"[Lesson {lesson[:3]}]({relative(f'lessons/{lesson}.md', page)})")
             for chinese in names(f"lessons/zh/{lesson}.md"):
                 links.append(f"[{lesson[:3]} 中文版]({relative(chinese, page)})")

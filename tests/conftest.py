@@ -14,9 +14,9 @@ from platformdirs import user_cache_dir
 from browsing import base, browser, site, tab  # noqa: F401
 from fake_api import KEY, FakeApi
 from helpers import ROOT, command
-from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders, keys, window
+from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders
 from promptsteps.local import weights
-from promptsteps.model import endpoint
+from promptsteps.support import endpoint, privacy, window
 
 settings.register_profile(
     "seeded",
@@ -69,7 +69,7 @@ def isolated(monkeypatch, tmp_path_factory):
     endpoint.choose()
     window.result_room.set(None)
     window._ollama_windows.clear()  # Another test's server may have had the same port.
-    keys.known.clear()
+    privacy.known.clear()
     yield
     log = logging.getLogger("promptsteps")
     log.handlers, log.propagate = [], True

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from promptsteps import course
+from promptsteps.tooling.tutor import course
 
 ROOT = Path(__file__).resolve().parents[1]
 CLI = [sys.executable, "-c", "from promptsteps.cli import main; main()"]

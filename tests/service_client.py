@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx2
 
-from promptsteps import course
+from promptsteps.tooling.tutor import course
 
 
 def token_of(user):

@@ -4,7 +4,7 @@ import pytest
 
 from fake_api import KEY, Reply, calls, results_of, says, use
 from helpers import assert_failed, at_a_terminal, command, every_lesson
-from promptsteps.tools import process
+from promptsteps.support import process
 
 pytestmark = every_lesson("s02")
 ACTIONS = [calls("write_file", path="made", content="x"), calls("shell", command="echo x > made")]

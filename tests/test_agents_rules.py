@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from helpers import write
-from promptsteps.explain import claude, codex, gemini
+from promptsteps.tooling.explain import claude, codex, gemini
 
 EACH = [(codex, "AGENTS.md"), (claude, "CLAUDE.md"), (gemini, "GEMINI.md")]
 
@@ -20,7 +20,7 @@ def fates(workspace, monkeypatch):
         write(workspace, files)
         (workspace / start).mkdir(exist_ok=True)
         found = sorted(workspace.rglob("*.md"))
-        rows = agent.fates(workspace / start, found, Path.home())
+        rows = agent.statuses(workspace / start, found, Path.home())
         paths = [row.path for row in rows]
         assert len(set(paths)) == len(paths)
         assert set(found) <= set(paths)
@@ -30,7 +30,7 @@ def fates(workspace, monkeypatch):
 
 
 def sent(rows):
-    return [name for name, row in rows.items() if row.fate in ("loaded", "cut")]
+    return [name for name, row in rows.items() if row.status in ("loaded", "cut")]
 
 
 @pytest.mark.parametrize(("agent", "name"), EACH)
@@ -39,9 +39,9 @@ def test_home_comes_first_and_then_the_root_down_to_the_start(fates, agent, name
     write(home, {name: "Mine."})
     rows = fates(agent, {f + name: "Rule." for f in ["", "api/", "api/v1/", "web/"]}, "api")
     assert sent(rows) == list(rows)[:3] == [str(home / name), name, f"api/{name}"]
-    assert rows[f"api/v1/{name}"].fate == ("ignored" if agent is codex else "on demand")
+    assert rows[f"api/v1/{name}"].status == ("ignored" if agent is codex else "on demand")
     assert "api/v1/" in rows[f"api/v1/{name}"].reason
-    assert rows[f"web/{name}"].fate == "ignored"
+    assert rows[f"web/{name}"].status == "ignored"
     assert "in web/" in rows[f"web/{name}"].reason
 
 
@@ -49,7 +49,7 @@ def test_home_comes_first_and_then_the_root_down_to_the_start(fates, agent, name
 def test_a_blank_file_and_a_loop_of_links_are_ignored(fates, workspace, agent, name):
     (workspace / name).symlink_to(name)
     rows = fates(agent, {f"api/{name}": " \n"}, "api")
-    assert [row.fate for row in rows.values()] == ["ignored"] * 2
+    assert [row.status for row in rows.values()] == ["ignored"] * 2
     assert "blank" in rows[f"api/{name}"].reason
 
 
@@ -73,13 +73,13 @@ def test_codex_says_what_its_cap_loses(fates):
         'Codex stops at 32 KiB: the last 3 lines, from "Deploying", are lost',
         kept,
     )
-    assert rows["api/AGENTS.md"].fate == "ignored"
+    assert rows["api/AGENTS.md"].status == "ignored"
 
 
 def test_claude_falls_back_on_agents_md(fates):
     rows = fates(claude, {"AGENTS.md": "A", "api/AGENTS.md": "B", ".claude/rules/a.md": "C"})
     assert sent(rows) == [".claude/rules/a.md", "AGENTS.md"]
-    assert rows["api/AGENTS.md"].fate == "on demand"
+    assert rows["api/AGENTS.md"].status == "on demand"
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_geminis_fix_for_another_tools_file_works(fates):
 
 def test_a_pointer_for_another_agent_gets_no_advice(workspace):
     write(workspace, {"AGENTS.md": "A rule.", "CLAUDE.md": "@AGENTS.md\n"})
-    row = codex.fates(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"], None)[-1]
+    row = codex.statuses(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"], None)[-1]
     assert row.reason.endswith("only points at others, so it loses no rule")
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from fake_api import all_text, count_tokens, use
 from helpers import assert_failed, every_lesson, write
 from promptsteps import Contribution, InputError, Request
-from promptsteps.prompt.experience import recall
+from promptsteps.support.experience import recall
 
 USER, ASSISTANT = ({"role": role, "content": role} for role in ("user", "assistant"))
 

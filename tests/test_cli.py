@@ -8,8 +8,8 @@ from itertools import pairwise
 import pytest
 
 from helpers import CLI, LESSONS, ROOT, assert_failed, copy_checkout, execute, write
-from promptsteps import cli, course
-from promptsteps.course import diffs, ideas, practice
+from promptsteps import cli
+from promptsteps.tooling.tutor import course, diffs, practice
 
 
 def test_list():
@@ -36,12 +36,13 @@ def test_a_step_shows_its_idea_in_160_lines(old, new, monkeypatch, capsys):
     shown = capsys.readouterr().out
     assert len(shown.splitlines()) <= 160
     assert "more lines, which --all shows" in shown
-    assert new.name < "s06" or all(part.code in shown for part in ideas.parts(new))
+    taught = [code for names in diffs.idea(new).values() for code in names.values()]
+    assert new.name < "s06" or all(code in shown for code in taught)
 
 
 def test_moved_code_gets_a_line(workspace):
     shown = execute([*CLI, "diff", "s05", "s06"]).stdout
-    assert "ToolRegistry moves to promptsteps/tools/registry.py" in shown
+    assert "ToolRegistry moves to promptsteps/agent.py" in shown
     assert "def schemas" not in shown and "def on_acting" in shown
 
 

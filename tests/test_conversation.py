@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from fake_api import Reply, all_text, calls, fails, history, last_text, says, system_of
 from helpers import at_a_terminal, command, every_lesson, write
 from promptsteps import Contribution, Conversation, Middleware, RunError, Section
-from promptsteps.agent.layers import StageHint
+from promptsteps.layers import StageHint
 
 
 def after(action, reply):

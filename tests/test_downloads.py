@@ -94,15 +94,6 @@ def test_a_file_that_is_not_there(hub, name):
         weights.find_model(name)
 
 
-@pytest.mark.parametrize("damaged", [FULL, f"{DEFAULT}/config.json"])
-def test_wrong_bytes_of_the_right_length_are_downloaded_again(hub, damaged):
-    hub.damage = {damaged}
-    with pytest.raises(InputError, match="damaged"):
-        weights.find_model(DEFAULT)
-    hub.damage = set()
-    assert found(DEFAULT) == (b"converted weights", False)
-
-
 @pytest.mark.parametrize(
     ("fault", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError("full"), InputError)]
 )

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from fake_api import all_text, calls, fails, results_of, says
 from helpers import ROOT, assert_failed, every_lesson, full_disk, write
 from promptsteps import Case, run_eval
-from promptsteps.errors import InputError
 from promptsteps.evals import scores
 from promptsteps.evals.cases import read_cases
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
 from promptsteps.production.words import has_word
+from promptsteps.support.errors import InputError
 
 CASES = """
 [[case]]

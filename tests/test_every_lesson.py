@@ -12,7 +12,7 @@ import pytest
 
 from fake_api import KEY, Raw, Reply, calls, fails, results_of, says, system_of, text_of, use
 from helpers import assert_failed, command, every_lesson, execute, write
-from promptsteps import course
+from promptsteps.tooling.tutor import course
 
 pytestmark = every_lesson()
 

@@ -12,10 +12,10 @@ import tomllib
 import pytest
 
 from helpers import ROOT, write
-from promptsteps.course import exercises, grading, practice
+from promptsteps.tooling.tutor import course, grading, practice
 
 pytestmark = pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n > "s04")) for n in exercises.NAMES]
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n > "s04")) for n in course.NAMES]
 )
 
 
@@ -32,12 +32,12 @@ def filled(name, code):
     def fill(gap):
         return textwrap.indent(code, re.match(" *", gap[0])[0])
 
-    return exercises.GAP.sub(fill, exercises.source(name))
+    return course.GAP.sub(fill, course.source(name))
 
 
 def test_it_fails_as_given_and_passes_when_solved(name, fault):
-    assert fault(exercises.solved(name)) == ""
-    assert fault(exercises.given(name)) != ""
+    assert fault(course.solved(name)) == ""
+    assert fault(course.given(name)) != ""
 
 
 @pytest.mark.slow
@@ -52,7 +52,7 @@ def test_other_attempts(name, fault):
 
 def test_it_runs_as_a_program(name, api, workspace, monkeypatch, capsys):
     practice.make(workspace)
-    write(workspace, {"solved.py": exercises.solved(name)})
+    write(workspace, {"solved.py": course.solved(name)})
     monkeypatch.setattr(sys, "argv", ["solved.py", "What does hours.txt say?"])
     try:
         runpy.run_path("solved.py", run_name="__main__")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from fake_api import KEY, FakeApi, Raw, Reply, calls, fails, results_of, says, use
 from helpers import assert_failed, at_a_terminal, command, every_lesson, write
 from promptsteps import Conversation, RunError
-from promptsteps.model import endpoint, settings
+from promptsteps.support import endpoint, settings
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_a_socks_proxy(run, monkeypatch, scheme):
     assert_failed(run("s01", "q"), 2, "ALL_PROXY", "socksio")
     monkeypatch.delenv("ANTHROPIC_BASE_URL")
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    assert endpoint._configured_client() is None  # And so the local model answers.
+    assert endpoint.client_for_key_or_url() is None  # And so the local model answers.
 
 
 @every_lesson()

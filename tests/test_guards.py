@@ -10,15 +10,14 @@ from hypothesis import strategies as st
 
 from fake_api import calls, results_of, says
 from helpers import assert_failed, every_lesson, execute, needs, write
-from promptsteps import Conversation, InputError, Masking
+from promptsteps import Conversation, InputError, Masking, Tools
+from promptsteps.builders import Contribution, Section
 from promptsteps.production import masking, sandbox
 from promptsteps.production.masking import Vault
 from promptsteps.production.personal_data import PLACEHOLDER, mask
 from promptsteps.production.sandbox import SandboxedTools
 from promptsteps.production.words import has_word
-from promptsteps.prompt.builders import Contribution
-from promptsteps.prompt.sections import Section
-from promptsteps.tools import builtin, process
+from promptsteps.support import process
 
 WRITE = calls("write_file", path="made", content="x")
 MAIL, CARD = "someone@example.com", "4111 1111 1111 1111"
@@ -268,7 +267,7 @@ def test_the_sandbox_caps_network_memory_and_time(workspace, monkeypatch):
     shell = SandboxedTools(workspace).shell
     with socket.create_server(("127.0.0.1", 0)) as server:
         knock = f"bash -c 'echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}' && echo reached"
-        assert builtin.Tools(workspace).shell(knock) == "reached\n"
+        assert Tools(workspace).shell(knock) == "reached\n"
         assert "refused" in shell(knock)
     assert "memory exhausted" in shell("ulimit -v unlimited; dd if=/dev/zero of=big bs=2G count=1")
     monkeypatch.setattr(process, "MAX_COMMAND_SECONDS", 0.3)

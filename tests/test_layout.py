@@ -1,17 +1,19 @@
-"""The package's folders, and what a core script may import."""
+"""Read from the bottom, the package is the course: a module imports only what is below it."""
 
 import ast
 import re
+import sys
 
 import promptsteps
-from helpers import ROOT, every_lesson
-from promptsteps import course
+from helpers import ROOT, command, every_lesson, execute
+from promptsteps import kit
+from promptsteps.tooling.tutor import course
 
-ORDER = """cli kit, course explain, terminal, evals service, production, agent, prompt, model,
-    tools, local, files saving window, privacy errors blocks keys lazy waiting"""
+ORDER = """cli, tooling, evals, production, subagents, budget, templates, skills, workspace,
+    terminal, layers, agent, conversation, prompt_table, builders, kit, support local"""
 LEVELS = list(map(str.split, ORDER.split(",")))
 RANK = {name: rank for rank, names in enumerate(LEVELS) for name in names}
-RANK |= dict.fromkeys(promptsteps.__all__, RANK["terminal"])  # The checks use the public API.
+RANK |= dict.fromkeys(promptsteps.__all__, RANK["evals"])  # The checks use the public API.
 
 
 def imports(file):
@@ -22,16 +24,43 @@ def imports(file):
             yield from (name.split(".")[1] for name in names if name.startswith("promptsteps."))
 
 
-def test_a_folder_imports_only_from_those_below_it():
-    files = set(course.PACKAGE.rglob("*.py")) - {course.PACKAGE / "__init__.py"}
-    for file in files:
+def test_a_module_imports_only_from_those_below_it():
+    on_first_use = {course.PACKAGE / "__init__.py", course.PACKAGE / "kit.py"}
+    for file in set(course.PACKAGE.rglob("*.py")) - on_first_use:
         own = file.relative_to(course.PACKAGE).parts[0].removesuffix(".py")
-        assert [n for n in imports(file) if n != own and RANK[n] <= RANK[own]] == [], file
+        assert [name for name in imports(file) if RANK[name] < RANK[own]] == [], file
 
 
 @every_lesson("s01", "s05")
 def test_a_core_script_has_one_import_of_ours(lesson):
     assert list(imports(course.find_lesson(lesson))) == ["kit"]
+
+
+def test_each_name_that_s03_borrows_has_its_body_in_kit():
+    borrowed = set(re.findall(r"kit\.(\w+)", course.find_lesson("s03").read_text()))
+    source = (course.PACKAGE / "kit.py").read_text()
+    assert borrowed <= set(re.findall(r"(?m)^(?:def |class )?(\w+)", source))
+
+
+def test_s03_runs_no_later_lessons_code(api, workspace):
+    ran = execute([sys.executable, "-v", *command("s03", "q")[1:]])
+    loaded = set(re.findall(r"import 'promptsteps\.(\w+)", ran.stderr))
+    assert (ran.stdout, loaded) == ("ok\n", {"kit", "support", "local"})
+
+
+def test_a_type_checker_is_offered_the_names_that_a_program_is():
+    for module, table in [(promptsteps, promptsteps._NAMES), (kit, kit._LATER)]:
+        source = (course.PACKAGE / module.__file__).read_text()
+        names = [name for each in table.values() for name in each]
+        assert sorted(re.findall(r"import (\w+) as \1", source)) == sorted(names)
+        assert all(getattr(module, name) for name in names)
+
+
+def test_the_tree_in_the_manual_has_every_file():
+    page = (ROOT / "docs/contributing.md").read_text("utf-8")
+    files = [file for file in course.PACKAGE.rglob("*.py") if file.name != "__init__.py"]
+    listed = re.findall(r"\b\w+\.py\b", page.split("```")[1])
+    assert sorted(listed) == sorted(["__init__.py", *(file.name for file in files)])
 
 
 def test_nothing_with_an_underscore_is_imported():

@@ -6,7 +6,8 @@ import pytest
 
 from fake_api import KEY, Reply, calls, fails, says, use
 from helpers import ROOT, every_lesson, execute, write
-from promptsteps import connect, course
+from promptsteps import connect
+from promptsteps.tooling.tutor import course
 
 
 @every_lesson()

@@ -28,6 +28,7 @@ def test_it_imports_nothing_of_ours():
     [
         {},
         {"AGENTS.md": "\ufeff\n茶\r\nb\n", "CLAUDE.md": "no"},
+        {"AGENTS.md": "a\rb\r"},
         {"AGENTS.md": " ", "CLAUDE.md": "c"},
     ],
 )

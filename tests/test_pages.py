@@ -11,8 +11,7 @@ from markdown_it import MarkdownIt
 
 from fake_api import says
 from helpers import ROOT, copy_checkout, execute
-from promptsteps import course
-from promptsteps.course import practice
+from promptsteps.tooling.tutor import course, practice
 
 PAGES = [ROOT / "README.md", *ROOT.glob("lessons/**/*.md"), *ROOT.glob("docs/*.md")]
 

@@ -8,12 +8,11 @@ from playwright.sync_api import expect
 
 from browsing import PHONE, both_widths, fits_the_screen, in_a_browser, style
 from helpers import ROOT, command, execute, write
-from promptsteps import course
-from promptsteps.course import ideas
+from promptsteps.tooling.tutor import course, diffs
 
 pytestmark = in_a_browser
 PAGE = "lessons/playground/"
-CLASS = ideas.definition(course.find_lesson("s03").read_text("utf-8"), "ContextBuilder") + "\n"
+CLASS = diffs.definition(course.find_lesson("s03").read_text("utf-8"), "ContextBuilder") + "\n"
 RULES = (ROOT / "public/code/AGENTS.md").read_text("utf-8")
 HINT = '        names = ", ".join(self.registry.tools)'
 

@@ -8,9 +8,9 @@ import pytest
 
 from helpers import CLI, assert_failed, copy_checkout, execute, full_disk, write
 from promptsteps import InputError
-from promptsteps.course import exercises, grading, practice
+from promptsteps.tooling.tutor import course, grading, practice
 
-FIRST, SECOND = exercises.NAMES[:2]
+FIRST, SECOND = course.NAMES[:2]
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def test_a_reset_keeps_every_old_version(shop):
     [
         ("practice . --reset mine.txt", "no original"),
         ("practice .. --reset AGENTS.md", "not a practice folder"),
+        ("practice .. --upgrade", "not a practice folder"),
         ("practice hours.txt", "Cannot write"),
         ("practice ..", "another project"),
         ("check s03", "several"),
@@ -62,7 +63,7 @@ def test_one_exercise_from_failing_to_passing(shop):
     failed = execute([*CLI, "check", "send"])
     assert failed.returncode == 1
     assert "scripted" in failed.stdout and f"exercises/{FIRST}.py, line " in failed.stdout
-    assert execute([*CLI, "hint", "send"]).stdout.strip() == exercises.hint(FIRST)
+    assert execute([*CLI, "hint", "send"]).stdout.strip() == course.hint(FIRST)
     solution = execute([*CLI, "solution", "send"]).stdout
     write(shop, {f"exercises/{FIRST}.py": solution.replace("\n", "\r\n").encode("utf-16")})
     passed = execute([*CLI, "check", f"{FIRST}.py"], cwd=shop / "exercises")
@@ -96,9 +97,9 @@ def test_what_never_passes(shop, text, told):
 @pytest.mark.slow
 def test_watch_moves_on_and_ends_when_all_pass(shop):
     def save(names):
-        write(shop, {f"exercises/{name}.py": exercises.solved(name) for name in names})
+        write(shop, {f"exercises/{name}.py": course.solved(name) for name in names})
 
-    save(exercises.NAMES[2:])
+    save(course.NAMES[2:])
     assert execute([*CLI, "check"]).returncode == 1
     with subprocess.Popen([*CLI, "check", "--watch"], stdout=subprocess.PIPE, text=True) as watch:
         for name in (FIRST, SECOND):

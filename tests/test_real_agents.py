@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from helpers import needs, write
-from promptsteps.explain import SENT, claude, codex, gemini
-from promptsteps.explain.finding import find
+from promptsteps.tooling.explain import claude, codex, gemini
+from promptsteps.tooling.explain.finding import find
+from promptsteps.tooling.explain.status import SENT
 from real_agents import PROGRAMS, in_sandbox, record, strings
 
 pytestmark = [pytest.mark.slow, needs(str(PROGRAMS / ".bin/claude")), needs("bwrap")]
@@ -87,9 +88,9 @@ def test_codex_sends_exactly_what_we_say(tmp_path):
 
     differences, seen = {}, set()
     for (base, start), theirs in zip(cases.items(), real, strict=True):
-        rows = codex.fates(start, sorted((base / "repo").rglob("*.md")), base / "home")
-        seen |= {row.fate for row in rows}
-        sent = [row for row in rows if row.fate in ("loaded", "cut")]
+        rows = codex.statuses(start, sorted((base / "repo").rglob("*.md")), base / "home")
+        seen |= {row.status for row in rows}
+        sent = [row for row in rows if row.status in ("loaded", "cut")]
         home = "".join(row.text for row in sent if ".codex" in row.path.parts)
         project = "\n\n".join(row.text for row in sent if ".codex" not in row.path.parts)
         ours = "\n\n--- project-doc ---\n\n".join(filter(None, [home, project]))
@@ -156,8 +157,8 @@ def marks(texts):
 def test_an_agent_sends_the_files_that_we_say(agent, seed, tmp_path):
     name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
     start = with_imports(name, base, seed)
-    rows = agent.fates(start, find(base / "repo", start)[0], base / "home")
-    ours = marks(row.text for row in rows if row.fate in SENT)
+    rows = agent.statuses(start, find(base / "repo", start)[0], base / "home")
+    ours = marks(row.text for row in rows if row.status in SENT)
     request = record(name, base, start)
     theirs = marks(strings([request.get("systemInstruction"), request]))
     assert sorted(ours) == sorted(theirs)

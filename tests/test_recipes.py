@@ -20,8 +20,8 @@ import promptsteps
 from fake_api import Raw, all_text, calls, fails, last_text, results_of, says, signature, system_of
 from helpers import write
 from promptsteps import Conversation
-from promptsteps.agent.budget import Summarise
-from promptsteps.agent.layers import ProjectContext, StageHint
+from promptsteps.budget import Summarise
+from promptsteps.layers import ProjectContext, StageHint
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")

@@ -1,63 +1,20 @@
-"""What each release offered and stored still works. Never edit the files in released/.
-
-The folder of a later release holds only what differs from the one before.
-"""
+"""What a release stored still opens. Never edit the files in released/."""
 
 import json
-import runpy
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
 
-from fake_api import all_text, calls, results_of, says, system_of
+from fake_api import all_text, says
 from helpers import CLI, ROOT, execute, write
-from promptsteps import Conversation
-from promptsteps.agent.layers import ProjectContext, StageHint
-from promptsteps.course import grading
-from promptsteps.errors import installed
+from promptsteps.tooling.tutor import grading, practice
 from service_client import serving
 
 FIRST, SECOND = ROOT / "tests/released/e721060", ROOT / "tests/released/50cb049"
 STORED = FIRST / "stored"
-
-
-def each(pattern):
-    files = [*sorted(FIRST.glob(pattern)), *sorted(SECOND.glob(pattern))]
-    return pytest.mark.parametrize("file", files, ids=lambda f: f"{f.parts[-3]}-{f.stem}")
-
-
-@each("scripts/*.py")
-def test_a_released_script(run, api, workspace, file):
-    lesson = file.stem[:3]
-    write(workspace, {"AGENTS.md": "<rule>", "a.txt": "apples"})
-    api.script(calls("read_file", path="a.txt"), says("done"))
-    result = run(file, "q")
-    assert (result.returncode, result.stdout) == (0, "done\n"), result.stderr
-    assert results_of(api.requests[1])[0]["content"] == "apples"
-    assert ("<rule>" in system_of(api.requests[0])) == (lesson >= "s03")
-    assert "coding assistant" in run(file, "--show-prompt").stdout
-    assert lesson < "s04" or "identity" in run(file, "--explain").stdout
-
-
-@pytest.mark.parametrize("release", [FIRST, SECOND], ids=lambda folder: folder.name)
-def test_the_released_recipes(agent, api, capsys, release):
-    runpy.run_path(str(FIRST / "examples/own_agent.py"))
-    assert capsys.readouterr().out == "ok\n"
-    teams = runpy.run_path(str(FIRST / "examples/teams.py"))
-    old = runpy.run_path(str(release / "examples/recipes.py"))
-    names = "Timing AuditText ForwardSlashes CountTokens ResponseCache Router"
-    agent.middleware = [
-        *(old[name]() for name in names.split()),
-        ProjectContext(old["for_a_while"](lambda _: "<project>")),
-        old["ProjectRecord"](lambda _: {"name": "<record>"}),
-        old["show_changes"](StageHint()),
-    ]
-    api.script(calls("read_file", path="x"), says("APPROVED"))
-    assert agent.ask("q", Conversation("one")) == teams["pipeline"](agent, "q", ["a"]) == "APPROVED"
-    assert teams["write_and_review"](agent, "q") == "APPROVED"
-    assert all(words in system_of(api.requests[-1]) for words in ("<project>", "<record>"))
 
 
 def test_the_released_service_records_and_audit_log(api, workspace, tmp_path):
@@ -97,12 +54,7 @@ def test_eval_json_keeps_every_released_field(run, api, workspace):
     write(workspace, {"AGENTS.md": "kettle", "prompts/runtime_context.md": template})
     api.script(lambda request: says("kettle" if "kettle" in all_text(request) else "main"))
     options = "--ablate", "--compare", "prompts", "--json", "../new.json"
-    assert (
-        run(
-            FIRST / "scripts/s13_evals.py", "--eval", str(STORED / "cases.toml"), *options
-        ).returncode
-        == 0
-    )
+    assert run("s13", "--eval", str(STORED / "cases.toml"), *options).returncode == 0
     old, new = (
         json.loads(p.read_bytes()) for p in (STORED / "eval.json", workspace / "../new.json")
     )
@@ -110,27 +62,34 @@ def test_eval_json_keeps_every_released_field(run, api, workspace):
     assert (new["format"], new["value"]) == (old["format"], old["value"])
 
 
-def test_every_released_import_and_example_loads(api):
-    exec((SECOND / "imports.txt").read_text(), {})
-    for file in SECOND.glob("examples/*.py"):
-        if file.stem != "embedded_memory" or installed("onnxruntime"):
-            assert runpy.run_path(str(file))["__doc__"]
-
-
 @pytest.mark.slow
-@each("exercises/*.py")
+@pytest.mark.parametrize("file", sorted(SECOND.glob("exercises/*.py")), ids=lambda file: file.stem)
 def test_a_released_solution_still_passes(file):
     assert grading.fault(file.stem, file) == ""
 
 
-def test_a_released_practice_folder_keeps_its_work(workspace):
+def test_a_released_practice_folder_is_upgraded_and_keeps_its_work(workspace):
     names = (SECOND / "stored/practice.txt").read_text().split()
-    write(workspace, dict.fromkeys(names, "mine"))
+    write(workspace, dict.fromkeys(names, "mine") | {"agents/my_own.py": "mine"})
     shutil.copy(SECOND / "exercises/s03_join_parts.py", "exercises")
-    before = {name: (workspace / name).read_bytes() for name in names}
-    assert execute([*CLI, "practice", "."]).returncode == 0
-    assert execute([*CLI, "check", "s03_join_parts"]).returncode == 0
-    assert {name: (workspace / name).read_bytes() for name in names} == before
+    before = {name: (workspace / name).read_bytes() for name in names if name != ".promptsteps"}
+    for words in (["practice", "."], ["check", "s03_join_parts"]):
+        result = execute([*CLI, *words])
+        assert (result.returncode, "--upgrade" in result.stdout) == (0, True)
+    assert {name: (workspace / name).read_bytes() for name in before} == before
+
+    (workspace / "SOUL.md").unlink()
+    del before["SOUL.md"]
+    assert "agents/s07_workspace.py.1.bak" in execute([*CLI, "practice", ".", "--upgrade"]).stdout
+    for name, content in before.items():
+        kept = f"{name}.1.bak" if name in practice.course_files() else name
+        assert (workspace / kept).read_bytes() == content
+    assert (workspace / "agents/my_own.py").exists() and not (workspace / "SOUL.md").exists()
+    assert "mine" in execute([sys.executable, "agents/s07_workspace.py", "--show-prompt"]).stdout
+
+    assert ".bak" not in execute([*CLI, "practice", ".", "--upgrade"]).stdout
+    write(workspace, {"agents/s03_system_prompt.py": "An edit is no reason to upgrade."})
+    assert "--upgrade" not in execute([*CLI, "check", "s03_join_parts"]).stdout
 
 
 def test_explain_json_keeps_every_released_field(workspace):

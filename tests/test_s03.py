@@ -1,7 +1,7 @@
 import runpy
 
 from helpers import every_lesson, write
-from promptsteps import course
+from promptsteps.tooling.tutor import course
 
 
 def test_the_four_sections_in_order(run, workspace):

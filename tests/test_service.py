@@ -13,15 +13,16 @@ from httpx2 import HTTPError
 
 from fake_api import all_text, calls, fails, results_of, says, system_of
 from helpers import assert_failed, execute, needs, write
-from promptsteps import Conversation, RunError, Tools, course
+from promptsteps import Conversation, RunError, Tools
 from promptsteps.production.audit import Audit
 from promptsteps.production.guards import Permissions
+from promptsteps.production.many_users import for_many_users
 from promptsteps.production.masking import Masking
 from promptsteps.production.quota import Quota
-from promptsteps.prompt.workspace import add_workspace_files
-from promptsteps.service.questions import Job, Question
-from promptsteps.service.serving import for_many_users
-from promptsteps.service.store import Record, RedisStore, SqliteStore
+from promptsteps.production.routes import Job, Question
+from promptsteps.production.store import Record, RedisStore, SqliteStore
+from promptsteps.tooling.tutor import course
+from promptsteps.workspace import add_workspace_files
 from service_client import serving, token_of, wait_for
 
 

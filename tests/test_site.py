@@ -13,8 +13,7 @@ from playwright.sync_api import expect
 import promptsteps
 from browsing import both_widths, build, fits_the_screen, in_a_browser, on_a_phone, style
 from helpers import ROOT, commit, copy_checkout, execute, write
-from promptsteps import course
-from promptsteps.course import exercises, ideas
+from promptsteps.tooling.tutor import course, diffs
 
 pytestmark = [pytest.mark.slow, *in_a_browser]
 S03 = "lessons/s03_system_prompt/"
@@ -71,7 +70,7 @@ def test_public_files_are_served_as_they_are(site):
 
 def test_an_exercise_is_shown_and_served_unsolved(site):
     name = "public/exercises/s03_join_parts.py"
-    given = exercises.given("s03_join_parts")
+    given = course.given("s03_join_parts")
     assert article(site, f"source/{name}").pre.text == (site / name).read_text() == given
 
 
@@ -79,7 +78,7 @@ def test_an_exercise_is_shown_and_served_unsolved(site):
 def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
     lesson = article(site, f"lessons/{script.stem}")
     links = {urldefrag(a["href"]).url.strip("./") for a in lesson.select("a[href]")}
-    modules = [course.PACKAGE / file for file in ideas.IDEAS[script.stem] if file]
+    modules = [course.PACKAGE / file for file in diffs.IDEAS[script.stem] if file]
     for file in [script, *modules]:
         path = f"source/{file.relative_to(ROOT)}"
         assert path in links
@@ -268,7 +267,7 @@ def test_a_chinese_reader_opens_an_exercise_copies_it_and_goes_back(tab, base):
     item.get_by_role("link").click()
     tab.get_by_title("Copy to clipboard").click()
     copied = tab.evaluate("navigator.clipboard.readText()")
-    assert copied == exercises.given("s03_see_edits")
+    assert copied == course.given("s03_see_edits")
     tab.get_by_role("link", name="s03 中文版").click()
     expect(tab).to_have_url(f"{base}lessons/zh/s03_system_prompt/")
 

@@ -5,8 +5,7 @@ import pytest
 import teams
 from fake_api import all_text, calls, last_text, results_of, says, system_of
 from helpers import every_lesson, write
-from promptsteps import RunError
-from promptsteps.agent import subagents
+from promptsteps import RunError, subagents
 
 NAMES = ["AGENTS", "TOOLS", "SOUL", "USER", "IDENTITY", "MEMORY"]
 FILES = {f"{name}.md": f"<{name}>" for name in NAMES}

@@ -3,9 +3,8 @@ import pytest
 from fake_api import all_text, calls, last_text, says, system_of
 from helpers import assert_failed, every_lesson, write
 from promptsteps import Conversation
-from promptsteps.agent.wording import Templates
-from promptsteps.prompt.front_matter import split_front_matter
-from promptsteps.prompt.templates import BUILT_IN, bucket
+from promptsteps.support.front_matter import split_front_matter
+from promptsteps.templates import BUILT_IN, Templates, bucket
 
 
 def template(body, front="version: 2"):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from helpers import ONE_FILE, execute, full_disk, write
 from promptsteps import InputError, Tools
-from promptsteps.tools import process
+from promptsteps.support import process
 
 spec = importlib.util.spec_from_file_location("one_file", ONE_FILE)
 spec.loader.exec_module(one_file := importlib.util.module_from_spec(spec))

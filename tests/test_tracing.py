@@ -13,7 +13,6 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from fake_api import calls, fails, says, system_of
 from helpers import assert_failed, command, every_lesson, execute, write
 from promptsteps import Conversation, RunError
-from promptsteps.production import tracing
 from promptsteps.production.audit import Audit
 from promptsteps.production.guards import RepeatStop, TextChecks
 from promptsteps.production.quota import Quota
@@ -46,8 +45,7 @@ def test_the_tree(run, api, lesson):
         ("new-model", 1, None),
     ],
 )
-def test_prices(model, each, dollars, monkeypatch):
-    monkeypatch.setitem(tracing._STOP_GAP, "claude-haiku-5-5", {"input": "9"})  # The library wins.
+def test_prices(model, each, dollars):
     tokens = dict.fromkeys(["fresh", "cache_write", "cache_read", "output"], each)
     assert cost(model, tokens) == pytest.approx(dollars)
 

@@ -119,7 +119,7 @@ def test_a_command_ends_when_the_terminal_is_closed(session, api, workspace):
 def test_a_second_signal_lets_the_clean_up_finish(name):
     program = f"""
 import signal
-from promptsteps.terminal.session import quiet_exit
+from promptsteps.support.session import quiet_exit
 with quiet_exit():
     try:
         signal.raise_signal(signal.{name})

@@ -12,8 +12,9 @@ import pytest
 from filelock import FileLock
 
 from helpers import CLI, assert_failed, at_a_terminal, command, execute, until
-from promptsteps import RunError, connect, course, local
+from promptsteps import RunError, connect, local
 from promptsteps.local import background, weights
+from promptsteps.tooling.tutor import course
 
 SAYS_SO = "promptsteps model stop"
 

@@ -45,7 +45,10 @@ def test_the_chain_starts_at_the_git_root(load, workspace):
         ({"AGENTS.md": "<1>", "CLAUDE.md": "@AGENTS.md\n"}, "1"),
         ({"AGENTS.md": "@CLAUDE.md", "CLAUDE.md": "<1>"}, "1"),
         ({"AGENTS.md": "<1> @s.md.", "CLAUDE.md": "<3> (@./s.md)", "s.md": "<2>"}, "123"),
-        ({"AGENTS.md": "见@d/规则.md中的<1>", "d/规则.md": "<2> @_a_.md", "d/_a_.md": "<3>"}, "123"),
+        (
+            {"AGENTS.md": "见@d/规则.md中的<1>", "d/规则.md": "<2> @_a_.md", "d/_a_.md": "<3>"},
+            "123",
+        ),
         ({"AGENTS.md": "<1> `@x.md`\n\n```\n@x.md\n```\n\n    @x.md", "x.md": "<no>"}, "1"),
         ({"AGENTS.md": f"<1> @param me@x.md @scope/pkg @{'a' * 300} @", "x.md": "<no>"}, "1"),
         *(

@@ -15,17 +15,14 @@ from jinja2 import StrictUndefined, Template
 
 from places import PAGES, ROOT, relative, words
 from playground import marks, runner
-from promptsteps import course
-from promptsteps.course import ideas
+from promptsteps.tooling.tutor import course, diffs
 
 HERE, TARGET = Path(__file__).parent, PAGES / "playground"
 PYODIDE = "pyodide@314.0.8"
 LOADED_BY_IMPORT = ["pyodide.mjs", "pyodide.asm.mjs"]
 LOADED_BY_FETCH = ["pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json"]
-# What the runner imports. With no __init__.py, the rest of the package and the SDK stay out.
-MODULES = [
-    f"promptsteps/{name}.py" for name in ("blocks", "errors", "files", "privacy", "prompt/sections")
-]
+# The scripts' own `kit` reads the files. It imports the SDK and rich only when it needs them.
+MODULES = ["__init__.py", "kit.py", "builders.py", "local/__init__.py", "support/*.py"]
 
 
 def write() -> None:
@@ -35,8 +32,8 @@ def write() -> None:
     with zipfile.ZipFile(TARGET / "runner.zip", "w") as archive:
         for name in ["runner.py", "marks.py"]:
             archive.write(HERE / name, f"playground/{name}")
-        for name in MODULES:
-            archive.write(ROOT / "agents" / name, name)
+        for file in (file for pattern in MODULES for file in course.PACKAGE.glob(pattern)):
+            archive.write(file, file.relative_to(course.SCRIPTS))
     npm = shutil.which("npm") or sys.exit("The build fetches Pyodide with npm. Install Node.js.")
     with tempfile.TemporaryDirectory() as folder:
         command = [npm, "pack", PYODIDE, "--prefer-offline", "--loglevel=error"]
@@ -53,7 +50,7 @@ def defaults() -> runner.State:
     [identity] = re.findall(r"^IDENTITY = (.*)", source, re.MULTILINE)
     return {
         "imports": "\n".join(line[0] for line in imports if line[1] in sys.stdlib_module_names),
-        "code": ideas.definition(source, "ContextBuilder") + "\n",
+        "code": diffs.definition(source, "ContextBuilder") + "\n",
         "identity": ast.literal_eval(identity),
         "tools": re.findall(r"registry\.register\(.*tools\.(\w+)", source),
         "agents": (ROOT / "public/code/AGENTS.md").read_text("utf-8"),

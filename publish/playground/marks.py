@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import count, takewhile
 from typing import Any
 
-from promptsteps.blocks import estimate_tokens
-from promptsteps.prompt.sections import SEPARATOR
+from promptsteps.builders import SEPARATOR
+from promptsteps.support.content import estimate_tokens
 
 MAX_MESSAGE_CHARS = 2000
 Parts = list[tuple[str, str]]  # What made each piece of a prompt ("" for none), and its text.

@@ -13,7 +13,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any, TypedDict
 
 from playground.marks import MAX_MESSAGE_CHARS, Parts, a_minute_later, after_edit, split
-from promptsteps import files
+from promptsteps import kit
 
 FILE = "<ContextBuilder>"
 MAX_PROMPT_CHARS = 2_000_000  # More would freeze the page that has to show it.
@@ -57,7 +57,7 @@ def build(state: State, now: datetime, folder: str, log: io.StringIO) -> Parts:
 
     scope: dict[str, Any] = {}
     exec(state["imports"], scope)
-    scope |= {"IDENTITY": state["identity"], "datetime": Clock, "kit": files}
+    scope |= {"IDENTITY": state["identity"], "datetime": Clock, "kit": kit}
     scope["ToolRegistry"] = SimpleNamespace  # The class names it in a type hint.
     registry = SimpleNamespace(tools=dict.fromkeys(state["tools"]))
     returned: Parts = []

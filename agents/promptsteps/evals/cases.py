@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from promptsteps.errors import InputError
-from promptsteps.files import read_toml
 from promptsteps.production.words import has_word, is_blank
+from promptsteps.support.errors import InputError
+from promptsteps.support.files import read_toml
 
 
 def _not_blank(text: str) -> str:

@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptsteps.errors import InputError
-from promptsteps.evals.harness import Change
-from promptsteps.evals.running import Result
-from promptsteps.saving import save_file
-from promptsteps.tools.process import signals_postponed
+from promptsteps.evals.running import Change, Result
+from promptsteps.support.errors import InputError
+from promptsteps.support.process import signals_postponed
+from promptsteps.support.saving import save_file
 
 
 class Score(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 import os
 
-from promptsteps.errors import InputError
+from promptsteps.support.errors import InputError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 CONTEXT_TOKENS = 8192

@@ -23,14 +23,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
-from promptsteps import waiting
-from promptsteps.errors import InputError, UnavailableError
-from promptsteps.keys import keyless_environment
 from promptsteps.local import model_name
 from promptsteps.local.engine import saved_reading
 from promptsteps.local.server import Server
 from promptsteps.local.weights import find_model
-from promptsteps.saving import save_file
+from promptsteps.support import output
+from promptsteps.support.errors import InputError, UnavailableError
+from promptsteps.support.privacy import keyless_environment
+from promptsteps.support.saving import save_file
 
 log = logging.getLogger("promptsteps.local")
 
@@ -47,7 +47,7 @@ def serve_here() -> tuple[str, str]:
     path, own_template = find_model(model_name())
     key = secrets.token_urlsafe()
     _say_if_slow(path, own_template)
-    with waiting.spinner("Loading the model"):
+    with output.spinner("Loading the model"):
         return Server(str(path), own_template, key).url, key
 
 
@@ -119,7 +119,7 @@ def _one_script_at_a_time(seconds: float) -> Iterator[None]:
         except Timeout:
             log.info("Waiting up to %g s for another script that is starting the model.", seconds)
             held = lock.acquire(seconds)
-        with held, waiting.spinner("Loading the model"):
+        with held, output.spinner("Loading the model"):
             yield
     except Timeout:
         raise UnavailableError("Another script holds the local model. Resume or end it.") from None

@@ -10,7 +10,7 @@ import ml_dtypes  # noqa: F401  (importing it teaches NumPy bfloat16)
 import numpy as np
 from safetensors import safe_open
 
-from promptsteps import waiting
+from promptsteps.support import output
 
 Q4, Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
 # llama.cpp's name for each architecture's way of splitting text. SmolLM2's architecture is llama.
@@ -64,7 +64,7 @@ def _add_tensors(writer: gguf.GGUFWriter, shard: Path, config: dict[str, Any]) -
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
     # Four bits a weight suit the 1.7B and 3B models. Smaller ones have no accuracy to spare.
     matrix_type = Q4 if config["hidden_size"] >= 2048 else Q8
-    with safe_open(shard, "numpy") as weights, waiting.spinner("Converting the model") as reword:
+    with safe_open(shard, "numpy") as weights, output.spinner("Converting the model") as reword:
         keys = weights.keys()
         for done, key in enumerate(keys):
             reword(f"Converting {shard.name}: {done / len(keys):.0%}")

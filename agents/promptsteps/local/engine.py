@@ -11,9 +11,9 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from promptsteps.errors import InputError
 from promptsteps.local import CONTEXT_TOKENS
 from promptsteps.local.template import EXAMPLES
+from promptsteps.support.errors import InputError
 
 
 class Engine:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from promptsteps.blocks import as_blocks, text_of
+from promptsteps.support.content import as_blocks, text_of
 
 Json = dict[str, Any]
 

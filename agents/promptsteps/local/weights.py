@@ -1,6 +1,5 @@
 """Finding the file that `LOCAL_MODEL` names. A download goes into the user's cache, once."""
 
-import hashlib
 import json
 import logging
 import re
@@ -11,8 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from promptsteps import waiting
-from promptsteps.errors import InputError, proxy_advice
+from promptsteps.support.errors import InputError, proxy_advice
 
 log = logging.getLogger(__name__)
 
@@ -143,30 +141,6 @@ def _cached(name: str, make: Callable[[Path], Path]) -> Path:
 
 
 def _download(repo: str, name: str, folder: Path) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from tqdm import tqdm
+    from huggingface_hub import hf_hub_download
 
-    class Progress(tqdm):  # type: ignore[misc]
-        def display(self, *_: object, **__: object) -> None:
-            reword(f"Downloading {name}: {self.n / (self.total or 1):.0%}")
-            self.leave = False  # Or tqdm would end with a blank line.
-
-    listed = get_hf_file_metadata(hf_hub_url(repo, name))
-    with waiting.spinner("Downloading the model") as reword:
-        path = Path(hf_hub_download(repo, name, local_dir=folder, tqdm_class=Progress))
-        if not _is_intact(path, listed.etag or ""):
-            shutil.rmtree(folder)
-            raise OSError(f"{name} arrived damaged.")
-    return path
-
-
-def _is_intact(path: Path, etag: str) -> bool:
-    """Compare a file with the hub's hash: SHA-256 for a large file, git's SHA-1 for a small."""
-    if re.fullmatch("[0-9a-f]{64}", etag):
-        digest = hashlib.sha256()
-    elif re.fullmatch("[0-9a-f]{40}", etag):
-        digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
-    else:
-        return True
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: digest).hexdigest() == etag
+    return Path(hf_hub_download(repo, name, local_dir=folder))

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason
-from promptsteps.errors import UnavailableError
+from promptsteps.agent import Act, Ask, CallContext, Middleware, Reason
 from promptsteps.production.guards import DeniedError
 from promptsteps.production.personal_data import mask_all
 from promptsteps.production.state import state_folder
+from promptsteps.support.errors import UnavailableError
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
@@ -44,6 +44,7 @@ class Audit(Middleware):
             raise
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        already_run = len(ctx.calls_run)  # A gateway may give two calls one id.
         with self._action(ctx, call.name, call.input) as line:
             try:
                 result = proceed(call)
@@ -51,7 +52,7 @@ class Audit(Middleware):
                 line["outcome"] = "denied"
                 raise
             if result.get("is_error"):
-                line["outcome"] = "failed" if ctx.state.pop("last_run", "") == call.id else "denied"
+                line["outcome"] = "failed" if call.id in ctx.calls_run[already_run:] else "denied"
             return result
 
     @contextmanager
@@ -66,7 +67,8 @@ class Audit(Middleware):
             self._write(ctx, line)
 
     def _write(self, ctx: CallContext, line: dict[str, Any]) -> None:
-        prompt_hash = hashlib.sha256(ctx.system.encode()).hexdigest() if ctx.system else None
+        system = ctx.prompt.system
+        prompt_hash = hashlib.sha256(system.encode()).hexdigest() if system else None
         try:
             entry = {
                 "format": 1,

@@ -11,8 +11,8 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from promptsteps.errors import InputError
-from promptsteps.model.settings import load_settings
+from promptsteps.support.errors import InputError
+from promptsteps.support.settings import load_settings
 
 log = logging.getLogger(__name__)
 

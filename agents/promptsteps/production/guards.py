@@ -7,12 +7,11 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason
-from promptsteps.blocks import text_of
-from promptsteps.errors import InputError, RunError
+from promptsteps.agent import Act, Ask, CallContext, Middleware, Reason, ToolRegistry, tool_result
 from promptsteps.production.words import has_word
-from promptsteps.tools.builtin import with_real_path
-from promptsteps.tools.registry import ToolRegistry, tool_result
+from promptsteps.support.approval import with_real_path
+from promptsteps.support.content import text_of
+from promptsteps.support.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
@@ -79,10 +78,10 @@ class TextChecks(Middleware):
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         response = proceed()
-        said = [text_of(response.content)]
+        texts = [text_of(response.content)]
         calls = [block for block in response.content if block.type == "tool_use"]
-        said += [str(value) for call in calls for value in call.input.values()]
-        if any(map(self._is_blocked, said)):
+        texts += [str(value) for call in calls for value in call.input.values()]
+        if any(map(self._is_blocked, texts)):
             why = "The reply held a blocked word, and was dropped. Reword the question."
             raise DeniedError(why, *calls)
         return response

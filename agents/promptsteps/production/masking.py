@@ -14,11 +14,17 @@ from string import ascii_lowercase
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from promptsteps.agent.loop import acting_for
-from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, Stage
-from promptsteps.blocks import as_blocks
-from promptsteps.errors import InputError, require
-from promptsteps.files import confine, locate, read_text
+from promptsteps.agent import (
+    Act,
+    Ask,
+    CallContext,
+    Middleware,
+    Reason,
+    Stage,
+    current_question,
+    tool_result,
+)
+from promptsteps.builders import Section
 from promptsteps.production.personal_data import (
     PLACEHOLDER,
     each_string,
@@ -27,12 +33,13 @@ from promptsteps.production.personal_data import (
     spans,
     swap,
 )
-from promptsteps.prompt.sections import Section
-from promptsteps.saving import replace_once
-from promptsteps.tools.registry import tool_result
+from promptsteps.support.content import as_blocks
+from promptsteps.support.errors import InputError, require
+from promptsteps.support.files import confine, locate, read_text
+from promptsteps.support.saving import replace_once
 
 if TYPE_CHECKING:
-    from anthropic.types import Message, MessageParam, ToolResultBlockParam, ToolUseBlock
+    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
 
 log = logging.getLogger(__name__)
 
@@ -62,20 +69,21 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        if acting_for.get(None):  # A sub-agent shares its placeholders with its parent.
+        if current_question.get(None):  # A sub-agent shares its placeholders with its parent.
             return proceed(self._vault.hide(ctx.user, question))
         return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
             return sections
-        try:  # Use plain placeholders. Tags differ in each process, which would lose the cache.
+        # The prompt gets placeholders with no tag. A tag differs in each process, so a prompt that
+        # held one would never be found in the cache again.
+        try:
+            prompt = ctx.prompt  # Builders may have added messages too.
+            prompt.before, prompt.after = mask_all(prompt.before), mask_all(prompt.after)
             return [replace(each, name=mask(each.name), text=mask(each.text)) for each in sections]
         except Exception as error:
             raise InputError(f"Cannot mask personal data: {error}") from error
-
-    def mask_messages(self, messages: list[MessageParam]) -> list[MessageParam]:
-        return mask_all(messages) if self.enabled else messages
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         if not self.enabled:
@@ -102,7 +110,8 @@ class Masking(Middleware):
             log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
             return tool_result(call, UNKNOWN.format(unknown[0]), failed=True)
         result = proceed(call)
-        from_outside = not memory and call.name != "delegate"  # Those hold our own placeholders.
+        # A memory file and a sub-agent's answer hold real placeholders, which must not change.
+        from_outside = not memory and call.name != "delegate"
         result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
 
@@ -111,8 +120,9 @@ class Vault:
     """Remembers, in memory alone, which value each tagged placeholder stands for."""
 
     def __init__(self) -> None:
-        # A tag is a keyed hash, so that nobody can test a guess against it. A counter would do that
-        # too, but after a restart it would give a saved conversation the wrong values.
+        # A placeholder's tag is a hash of its value under this secret key, so nobody can test a
+        # guess against it. Numbering the values would hide them too, but after a restart the same
+        # numbers would stand for other values, and a saved conversation would get the wrong ones.
         self._key = secrets.token_bytes()
         self._values: OrderedDict[tuple[str, str], str] = OrderedDict()
         self._lock = Lock()

@@ -12,10 +12,10 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from promptsteps.agent.middleware import CallContext, Middleware, Send
-from promptsteps.errors import UnavailableError, require
-from promptsteps.model.replies import token_counts
+from promptsteps.agent import CallContext, Middleware, Send
+from promptsteps.conversation import token_counts
 from promptsteps.production.state import open_database, state_folder
+from promptsteps.support.errors import UnavailableError, require
 
 if TYPE_CHECKING:
     from anthropic.types import Message

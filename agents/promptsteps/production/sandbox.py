@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from promptsteps.errors import InputError
-from promptsteps.privacy import is_private
-from promptsteps.tools import Tools, clip
-from promptsteps.tools.process import UNATTENDED, run_command
+from promptsteps.kit import Tools, clip
+from promptsteps.support.errors import InputError
+from promptsteps.support.privacy import is_private
+from promptsteps.support.process import UNATTENDED, run_command
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +34,14 @@ class SandboxedTools(Tools):
             raise InputError("--sandbox can't hide your home folder: it is in the workspace.")
         self.bwrap = bwrap
         self._size = ["--size", str(TMP_BYTES)]
-        if "Unknown option --size" in (said := self.shell("echo ready")):  # Ubuntu 22.04's.
+        if "Unknown option --size" in (output := self.shell("echo ready")):  # Ubuntu 22.04's.
             log.warning("This bubblewrap can't cap the size of /tmp. A newer one can.")
             self._size = []
-            said = self.shell("echo ready")
-        if (said := " ".join(said.split())) != "ready":
-            denied = "Permission denied" in said or "not permitted" in said
+            output = self.shell("echo ready")
+        if (output := " ".join(output.split())) != "ready":
+            denied = "Permission denied" in output or "not permitted" in output
             advice = APPARMOR.format(bwrap) if denied else ""
-            raise InputError(f"bubblewrap can't make a sandbox here: {said}{advice}")
+            raise InputError(f"bubblewrap can't make a sandbox here: {output}{advice}")
 
     def shell(self, command: str) -> str:
         """Run a shell command in the workspace and return what it prints."""

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from promptsteps.errors import InputError, UnavailableError, require
+from promptsteps.support.errors import InputError, UnavailableError, require
 
 
 def state_folder() -> Path:

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from promptsteps.agent.middleware import Act, Ask, CallContext, Middleware, Reason, Send
-from promptsteps.errors import require
-from promptsteps.model.replies import token_counts
+from promptsteps.agent import Act, Ask, CallContext, Middleware, Reason, Send
+from promptsteps.conversation import token_counts
+from promptsteps.support.errors import require
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
     from opentelemetry.trace import Span
 
-# Dollars for a million tokens of the default model, used only while genai-prices lacks it.
-_STOP_GAP = {
-    "claude-sonnet-5-6": {"input": "2", "output": "10", "cache_write": "2.5", "cache_read": "0.1"}
-}
-
 
 def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | None:
     """Return a call's list price. An open model has one only at a `url` that sells it."""
-    from genai_prices import Usage, calc_price, types
+    from genai_prices import Usage, calc_price
 
     usage = Usage(
         input_tokens=tokens["fresh"] + tokens["cache_write"] + tokens["cache_read"],
@@ -37,10 +30,7 @@ def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | 
             return float(calc_price(usage, model, provider_api_url=url).total_price)
         return float(calc_price(usage, model).total_price)
     except LookupError:
-        if not (listed := _STOP_GAP.get(re.sub(r"-\d{8}$", "", model))):
-            return None  # A cost of zero would say that the call was free.
-        prices = {f"{kind}_mtok": Decimal(dollars) for kind, dollars in listed.items()}
-        return float(types.ModelPrice(**prices).calc_price(usage)["total_price"])
+        return None  # A cost of zero would say that the call was free.
 
 
 class Tracing(Middleware):

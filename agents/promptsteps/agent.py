@@ -1,0 +1,226 @@
+"""s06: the loop of s05, with a hook around each of its parts, and the registry of its tools."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from pydantic import TypeAdapter, validate_call
+
+from promptsteps.builders import ContextBuilder, Prompt, Request, Section
+from promptsteps.conversation import Conversation
+from promptsteps.kit import MAX_STEPS, MAX_TOKENS, StepLimitError, clip, connect, final_text, shown
+from promptsteps.support.endpoint import Endpoint, likely_model
+from promptsteps.support.errors import InputError, with_place
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
+
+# What `proceed` is, in each hook that wraps something.
+Ask = Callable[[str], str]
+Reason = Callable[[], "Message"]
+Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
+Send = Callable[[dict[str, Any]], "Message"]
+
+T = TypeVar("T")
+
+# While a tool runs, this holds the question that called it. `delegate` finds its parent here.
+current_question: ContextVar[CallContext] = ContextVar("current_question")
+
+
+class Stage(IntEnum):
+    """Sections pass through these in order. A middleware names its own in `prompt_stage`."""
+
+    EDIT = 0
+    MASK = 1  # Hide personal data (s12).
+    FIT = 2  # Cut to the token budget (s10).
+    MEASURE = 3  # Record what is sent, for an eval (s13).
+
+
+@dataclass(kw_only=True)
+class CallContext(Request):
+    """All that belongs to one question. Middleware is shared: keep scratch values in `state`."""
+
+    agent: Agent
+    conversation: Conversation
+    step: int = 1
+    prompt: Prompt = field(default_factory=Prompt)  # The latest, or the one that is being built.
+    calls_run: list[str] = field(default_factory=list)  # The id of each call that reached its tool.
+    offline: bool = False  # For --show-prompt and --explain, which reach no model.
+
+    @property
+    def model(self) -> str:
+        return likely_model() if self.offline else self.agent.connect().model
+
+    @property
+    def user(self) -> str:
+        return self.conversation.user
+
+    @property
+    def role(self) -> str:
+        return self.conversation.role
+
+
+class Middleware:
+    """Override the hooks you need. `proceed` runs the later middleware, then the real thing."""
+
+    prompt_stage: ClassVar[Stage] = Stage.EDIT  # When `on_system_prompt` gets its turn.
+
+    def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
+        return proceed(question)
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        return sections
+
+    def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
+        return proceed()
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        return proceed(call)
+
+    def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
+        return proceed(params)
+
+
+@dataclass
+class Agent:
+    """Answers questions with a model and tools. It keeps no user's state, so threads share it."""
+
+    registry: ToolRegistry
+    context: ContextBuilder
+    middleware: list[Middleware] = field(default_factory=list)
+    connect: Callable[[], Endpoint] = connect
+    max_steps: int = MAX_STEPS
+
+    def ask(
+        self,
+        question: str,
+        conversation: Conversation | None = None,
+        state: Mapping[str, Any] | None = None,
+    ) -> str:
+        """Answer one question. If it fails, the conversation is left as it was."""
+        if not question.strip():
+            raise InputError("The question is empty.")
+        chat = conversation or Conversation()
+        ctx = CallContext(question, state=dict(state or {}), agent=self, conversation=chat)
+        with chat.turn():
+            return self._wrap("on_agent", ctx, partial(self._loop, ctx))(question)
+
+    def build_prompt(self, ctx: CallContext) -> Prompt:
+        prompt = ctx.prompt = self.context.build(ctx)
+        for each in sorted(self.middleware, key=lambda each: each.prompt_stage):
+            name = type(each).__name__
+            had = {section.name for section in prompt.sections}
+            try:
+                changed = each.on_system_prompt(ctx, list(prompt.sections))
+                prompt.sections = [section for section in changed if section.text.strip()]
+            except Exception as error:
+                # Skip a failed edit, but never send a prompt unmasked or over its budget.
+                if isinstance(error, InputError) or each.prompt_stage > Stage.EDIT:
+                    ctx.stop(name, error)
+                else:
+                    ctx.leave_out(name, with_place(error), warn=True)
+            known = {section.name for section in prompt.sections} | dict(ctx.left_out).keys()
+            for gone in sorted(had - known):
+                ctx.leave_out(gone, f"removed by {name}")
+        return prompt
+
+    def call_model(self, ctx: CallContext, *more: Any) -> Message:
+        """Send the conversation, and any further messages, through `on_model_call`."""
+        chat = ctx.conversation
+        client, model = self.connect()
+
+        def create(params: dict[str, Any]) -> Message:
+            response: Message = client.messages.create(**params)
+            return response
+
+        params = {
+            "model": model,
+            "max_tokens": MAX_TOKENS,
+            "system": chat.system,
+            "tools": chat.tools,
+            "messages": [*chat.messages, *more],
+            "cache_control": {"type": "ephemeral"},
+        }
+        send = self._wrap("on_model_call", ctx, create)
+        return send(deepcopy({name: value for name, value in params.items() if value}))
+
+    def _loop(self, ctx: CallContext, question: str) -> str:
+        chat = ctx.conversation
+        ctx.question = question
+        chat.messages.append({"role": "user", "content": question})
+        reason = self._wrap("on_reasoning", ctx, partial(self._reason, ctx))
+        act = self._wrap("on_acting", ctx, partial(self._act, ctx))
+        for step in range(1, self.max_steps + 1):
+            ctx.step, ctx.messages = step, chat.messages
+            response = reason()
+            chat.add_reply(response)
+            if response.stop_reason != "tool_use":
+                return final_text(response)
+            calls = [block for block in response.content if block.type == "tool_use"]
+            # A hook gets a copy of the call, so that changing it can't change the history.
+            chat.messages.append({"role": "user", "content": [act(deepcopy(c)) for c in calls]})
+        raise StepLimitError(self.max_steps)
+
+    def _reason(self, ctx: CallContext) -> Message:
+        ctx.conversation.update(self.build_prompt(ctx), self.registry.schemas())
+        return self.call_model(ctx)
+
+    def _act(self, ctx: CallContext, call: ToolUseBlock) -> ToolResultBlockParam:
+        ctx.calls_run.append(call.id)
+        outer = current_question.set(ctx)
+        try:
+            return self.registry.run(call)
+        finally:
+            current_question.reset(outer)
+
+    def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
+        """Put each middleware's hook around `core`, the first one outermost."""
+
+        def call(index: int, *value: Any) -> T:
+            if index == len(self.middleware):
+                return core(*value)
+            result: T = getattr(self.middleware[index], hook)(ctx, *value, partial(call, index + 1))
+            return result
+
+        return partial(call, 0)
+
+
+@dataclass
+class ToolRegistry:
+    tools: dict[str, Any] = field(default_factory=dict)
+
+    def register(self, tool: Callable[..., str]) -> None:
+        self.tools[tool.__name__] = tool
+
+    def schemas(self) -> list[ToolParam]:
+        return [
+            {
+                "name": name,
+                "description": inspect.getdoc(tool) or name,
+                "input_schema": TypeAdapter(tool).json_schema(),
+            }
+            for name, tool in self.tools.items()
+        ]
+
+    @shown
+    def run(self, call: ToolUseBlock) -> ToolResultBlockParam:
+        try:
+            if call.name not in self.tools:
+                raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
+            tool = validate_call(self.tools[call.name])  # Checks arguments against type hints.
+            return tool_result(call, tool(**call.input))
+        except Exception as error:  # The model reads what went wrong, and can try another way.
+            return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
+
+
+def tool_result(call: ToolUseBlock, text: str, failed: bool = False) -> ToolResultBlockParam:
+    """Answer a call. Middleware uses this to answer one without running it."""
+    content = clip(str(text)) or "(no output)"
+    return {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": failed}

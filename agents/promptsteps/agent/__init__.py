@@ -1,1 +1,0 @@
-"""The conversation, the loop and what plugs into it."""

@@ -1,0 +1,195 @@
+"""s10: cutting the system prompt, and summarising the history, to fit the context window."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
+
+from markdown_it import MarkdownIt
+
+from promptsteps.agent import Ask, CallContext, Middleware, Stage
+from promptsteps.builders import ESSENTIAL, SEPARATOR, Section, join
+from promptsteps.conversation import Conversation
+from promptsteps.kit import clip
+from promptsteps.support.content import estimate_tokens, text_of
+from promptsteps.support.errors import InputError, RunError, WindowError
+from promptsteps.support.failures import describe, overflowed
+from promptsteps.support.window import (
+    ASSUMED_WINDOW,
+    count_system,
+    estimate_request,
+    known_window,
+    result_room,
+)
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, MessageParam
+
+log = logging.getLogger("promptsteps.prompt")
+
+T = TypeVar("T")
+
+PROMPT_SHARE = 0.25  # Both are shares of the context window.
+SUMMARISE_AT = 0.7
+SUMMARY_REQUEST = (
+    "Summarise this conversation for yourself: what the user told you, what was decided and done, "
+    "and what is still open. Keep names and numbers. Be brief. Call no tool."
+)
+
+MIN_HEAD_BYTES = 80  # Less than this is a heading with nothing under it.
+
+
+@dataclass
+class Fitted:
+    sections: list[Section]
+    cuts: dict[str, str]  # A section's name, and what became of it.
+
+
+@dataclass
+class Budget(Middleware):
+    """Cut the system prompt to `tokens`, or else to a share of the context window."""
+
+    prompt_stage = Stage.FIT
+    tokens: int | None = None
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        budget = self.tokens or int((_window(ctx) or ASSUMED_WINDOW) * PROMPT_SHARE)
+        stable = [section for section in sections if section.stable]
+        if len(join(stable).encode()) <= budget:  # No token is shorter than a byte.
+            return sections
+        estimating = ctx.offline
+
+        def count(text: str) -> int:
+            nonlocal estimating
+            tokens = None if estimating else count_system(text, ctx.agent.connect())
+            estimating = tokens is None
+            return estimate_tokens(text) if tokens is None else tokens
+
+        fitted = fit(stable, budget, count)
+        if estimating:
+            why = "no model is asked" if ctx.offline else "this endpoint can't count tokens"
+            log.info("The budget is held by a cautious estimate, since %s.", why)
+        if fitted.cuts and not self.tokens:
+            _say_if_assumed(ctx)
+        for name, part in fitted.cuts.items():
+            ctx.leave_out(name, f"{part}, to fit the budget of {budget:,} tokens.", warn=True)
+        return fitted.sections + [section for section in sections if not section.stable]
+
+
+def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fitted:
+    """Cut sections until they fit. Counting tokens is slow, so each round cuts by bytes."""
+    fitted = Fitted(sections, {})
+    room = _size(join(sections))
+    while (tokens := count(join(fitted.sections))) > budget:
+        if room == 0:
+            raise InputError(
+                f"The shortest system prompt takes {tokens} tokens. Raise --budget from {budget}."
+            )
+        room = int(min(room, _size(join(fitted.sections))) * budget / tokens * 0.95)
+        fitted = _shrink(sections, room)
+    return fitted
+
+
+def _shrink(sections: list[Section], room: int) -> Fitted:
+    """Hand out the room, the most important section first. What is kept keeps its place."""
+    names = [section.name for section in sections if section.keep < ESSENTIAL]
+    marker_room = max(_size(_dropped(names, 0)), min(_size(_dropped(names, room)), room // 5))
+    room -= marker_room
+    kept, cuts, dropped = {}, {}, []
+    for index, section in sorted(enumerate(sections), key=lambda each: -each[1].keep):
+        room -= len(SEPARATOR)
+        if _size(section.text) <= room or section.keep >= ESSENTIAL:
+            kept[index] = section
+        elif head := _head(section, room):
+            kept[index] = replace(section, text=head)
+            cuts[section.name] = f"all but the first {_size(head) / _size(section.text):.0%}"
+        else:
+            dropped.append(section.name)
+            cuts[section.name] = "all of it"
+        room -= _size(section.text)
+    result = [kept[index] for index in sorted(kept)]
+    if dropped:
+        result.append(Section("cuts", _dropped(dropped, marker_room), "the budget"))
+    return Fitted(result, cuts)
+
+
+def _head(section: Section, room: int) -> str:
+    marker = f"\n\n[The rest of {section.name} was cut to fit the budget.]"
+    room -= _size(marker) + len("\n```")
+    if room < MIN_HEAD_BYTES:
+        return ""
+    head = section.text.encode()[:room].decode(errors="ignore")  # Drops a split character.
+    if (line_end := head.rfind("\n")) > len(head) * 0.8:
+        head = head[:line_end]  # Half a rule can mean its opposite.
+    last = MarkdownIt().disable("inline").parse(head + marker)[-1]
+    return head + (f"\n{last.markup}" if last.type == "fence" else "") + marker
+
+
+def _dropped(names: list[str], room: int) -> str:
+    by_name = f"[Cut to fit the budget: {', '.join(names)}]"
+    return by_name if _size(by_name) <= room else f"[Sections cut to fit the budget: {len(names)}]"
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+class Summarise(Middleware):
+    """When the history nears the context window, start a new conversation from its summary."""
+
+    def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
+        chat = ctx.conversation
+        size = max(chat.size, estimate_request(vars(chat))) + estimate_tokens(question)
+        if chat.size and size > (_window(ctx) or ASSUMED_WINDOW) * SUMMARISE_AT:
+            reply = _ask_for_summary(ctx)
+            summary = text_of(reply.content)
+            if not summary.strip() or reply.stop_reason in ("refusal", "tool_use"):
+                raise RunError("The conversation is full, and has no summary. Start one with /new.")
+            if reply.stop_reason in ("end_turn", "stop_sequence"):
+                log.warning("The history neared the context window, so a summary replaces it.")
+                _say_if_assumed(ctx)
+                chat.restart()
+                note = f'<note name="summary">\nThe conversation so far:\n{summary}\n</note>\n'
+                chat.messages.append({"role": "user", "content": note})
+            else:
+                log.warning("The summary of the history was cut off, so the history is kept.")
+            chat.count(reply)
+        return _overflow_as_error(proceed, question)
+
+
+def _ask_for_summary(ctx: CallContext) -> Message:
+    """Ask at the end of the history. If that no longer fits, send only what was said, cut down."""
+    request: MessageParam = {"role": "user", "content": SUMMARY_REQUEST}
+    with suppress(WindowError):
+        return _overflow_as_error(ctx.agent.call_model, ctx, request)
+    log.warning("The history is too long to summarise whole. Tool results are left out.")
+    talk = "\n".join(f"{m['role']}: {text_of(m['content'])}" for m in ctx.conversation.messages)
+    result_room.set((_window(ctx) or ASSUMED_WINDOW) // 2)
+    request = {"role": "user", "content": f"{clip(talk)}\n\n{SUMMARY_REQUEST}"}
+    blank = Conversation(ctx.user, ctx.role)
+    return ctx.agent.call_model(replace(ctx, conversation=blank), request)
+
+
+def _overflow_as_error(action: Callable[..., T], *arguments: object) -> T:
+    """Raise `WindowError` if a request is too long. To ask again could run a tool twice."""
+    from anthropic import APIError
+
+    try:
+        return action(*arguments)
+    except APIError as error:
+        if overflowed(error):
+            raise WindowError(describe(error)) from error
+        raise
+
+
+def _say_if_assumed(ctx: CallContext) -> None:
+    if not _window(ctx):
+        advice = "Set CONTEXT_WINDOW to the real size."
+        log.warning("The context window is assumed to be %s tokens. %s", ASSUMED_WINDOW, advice)
+
+
+def _window(ctx: CallContext) -> int | None:
+    return known_window(ctx.model, None if ctx.offline else ctx.agent.connect())

@@ -1,0 +1,149 @@
+"""s05: a conversation that only grows. What was sent is never changed: a change becomes a note."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from promptsteps.builders import SEPARATOR, Prompt
+from promptsteps.kit import blocks
+from promptsteps.support import seen
+from promptsteps.support.content import as_blocks
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, MessageParam, TextBlockParam, ToolParam
+
+log = logging.getLogger(__name__)
+
+_NEVER_URGENT = ("clock", "project")  # A change to these sections waits for the next question.
+# The JSON keys of three fields. A stored conversation must keep opening, so its keys are fixed.
+_STORED_NAMES = {"sections_sent": "told", "appended": "after", "usage": "spent"}
+
+
+@dataclass
+class Conversation:
+    user: str = ""
+    role: str = ""
+    id: str = field(default_factory=lambda: uuid4().hex)
+    # These three are fixed by the first request.
+    system: list[TextBlockParam] = field(default_factory=list)
+    tools: list[ToolParam] = field(default_factory=list)
+    before: list[MessageParam] | None = None  # The messages that builders put before the first.
+    messages: list[MessageParam] = field(default_factory=list)
+    sections_sent: dict[str, str] = field(default_factory=dict)  # The latest text of each, by name.
+    appended: list[MessageParam] = field(default_factory=list)  # What builders last appended.
+    usage: dict[str, int] = field(default_factory=dict)  # The latest question's tokens, by kind.
+    size: int = 0  # Tokens in the latest request and its reply.
+    readings: seen.Readings = field(default_factory=dict)  # What the model has seen of each file.
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Hold one question. If it fails, even by Ctrl-C, the conversation is as it was before."""
+        saved = {name: copy(value) for name, value in vars(self).items()}
+        self.usage = {}
+        try:
+            with seen.keep_in(self.readings):
+                yield
+        except BaseException:
+            vars(self).update(saved)
+            raise
+        if self.usage:
+            log.info(
+                "Input tokens: %(fresh)d fresh, %(cache_write)d cache-written, "
+                "%(cache_read)d cache-read. Output: %(output)d.",
+                self.usage,
+            )
+
+    def update(self, prompt: Prompt, tools: list[ToolParam]) -> None:
+        """Add a note to the unsent last message for each section that has changed."""
+        if self.before is None:
+            self._start(prompt, tools)
+        elif (prompt.before, tools) != (self.before, self.tools):
+            log.warning("The tools or the prepended messages changed. Only /new can apply that.")
+        sent, now = self.sections_sent, _by_name(prompt)
+        stable = {section.name for section in prompt.sections if section.stable}
+        content = as_blocks(self.messages[-1]["content"])
+        is_question = content[0]["type"] != "tool_result"
+        if not is_question:  # Text after a tool result invites an empty reply.
+            now |= {name: old for name, old in sent.items() if self._can_wait(name, now)}
+        notes = [
+            {"type": "text", "text": self._note(name, now.get(name), name in stable)}
+            for name in sent | now
+            if sent.get(name) != now.get(name)
+        ]
+        self.sections_sent = now
+        # The API wants tool results first, and a model answers best with the question last.
+        content = notes + content if is_question else content + notes
+        self.messages[-1] = {"role": "user", "content": content}
+        if is_question and prompt.after != self.appended:
+            self.messages += prompt.after
+            self.appended = prompt.after
+
+    def add_reply(self, response: Message) -> None:
+        self.messages.append({"role": "assistant", "content": blocks(response)})
+        self.size = sum(token_counts(response).values())
+        self.count(response)
+
+    def count(self, response: Message) -> None:
+        total = Counter(self.usage)
+        total.update(token_counts(response))
+        self.usage = dict(total)
+
+    def restart(self) -> None:
+        self.readings.clear()  # In place, since a summary restarts in the middle of a question.
+        vars(self).update(vars(Conversation(self.user, self.role, readings=self.readings)))
+
+    def to_stored(self) -> dict[str, Any]:
+        return {_STORED_NAMES.get(name, name): value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Conversation:
+        fields = {key: name for name, key in _STORED_NAMES.items()}
+        return cls(**{fields.get(key, key): value for key, value in stored.items()})
+
+    def _start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
+        if text := prompt.system:
+            self.system = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+        self.tools, self.before = tools, prompt.before
+        self.messages[:0] = prompt.before
+        self.sections_sent = _by_name(Prompt([each for each in prompt.sections if each.stable]))
+
+    def _can_wait(self, name: str, now: dict[str, str]) -> bool:
+        """Say whether a section's change can wait. An edit to AGENTS.md, say, can't."""
+        in_system = self.system and self.sections_sent[name] in self.system[0]["text"]
+        return name in _NEVER_URGENT or not (name in now or in_system)
+
+    def _note(self, name: str, text: str | None, stable: bool) -> str:
+        old = self.sections_sent.get(name)
+        if old and self.system and old in self.system[0]["text"]:
+            # The system prompt shows no names, so point at the section by its first line.
+            line = old.partition("\n")[0][:60]
+            gone = f'The part of the system prompt that begins "{line}" no longer applies.'
+            text = f"{gone} It now reads:\n{text}" if text else gone
+        elif old and stable:
+            text = f"This replaces the last note of this name.\n{text}"
+        return f'<note name="{name}">\n{text or "This no longer applies."}\n</note>\n'
+
+
+def _by_name(prompt: Prompt) -> dict[str, str]:
+    texts: dict[str, list[str]] = {}
+    for section in prompt.sections:
+        texts.setdefault(section.name, []).append(section.text)
+    return {name: SEPARATOR.join(parts) for name, parts in texts.items()}
+
+
+def token_counts(response: Message) -> dict[str, int]:
+    """Return a reply's token counts. The first three add up to the input. A missing one is 0."""
+    fields = {
+        "fresh": "input_tokens",
+        "cache_write": "cache_creation_input_tokens",
+        "cache_read": "cache_read_input_tokens",
+        "output": "output_tokens",
+    }
+    return {kind: getattr(response.usage, name, 0) or 0 for kind, name in fields.items()}

@@ -1,0 +1,153 @@
+"""`--eval`: refusing options that would change nothing, then progress, a chart and an exit code."""
+
+import logging
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NoReturn
+
+from rich.progress import track
+from rich.table import Column
+
+from promptsteps.agent import Agent, CallContext
+from promptsteps.builders import Request, Section
+from promptsteps.conversation import Conversation
+from promptsteps.evals.cases import Case, read_cases
+from promptsteps.evals.running import ROLE, USER, Change, Evaluation
+from promptsteps.evals.scores import Report, Score
+from promptsteps.support.errors import InputError, RunError, require
+from promptsteps.support.output import escape, log, plain_table, say, show, stderr
+from promptsteps.support.session import finish
+from promptsteps.templates import BUILT_IN, choose_template
+
+
+def evaluate(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
+    finish(lambda: _evaluate(args, build_agent(args)))
+
+
+def _evaluate(args: Namespace, agent: Agent) -> None:
+    require("evals", "scipy")
+    # The results of an earlier run quote the rules, so they are hidden too.
+    hidden = [args.eval, args.json] if args.json else [args.eval]
+    evaluation = Evaluation(agent, read_cases(args.eval), args.judge, hidden)
+    if args.json and not _can_save(args.json):
+        raise InputError(f"--json needs a .json file in a folder that you can write: {args.json}")
+    changes = []
+    if args.compare:
+        check_templates(args.compare, agent, evaluation.cases)
+        changes.append(Change(templates=args.compare))
+    log.setLevel(logging.WARNING)
+    if args.without is not None:
+        for line in lines_holding(args.without, agent, evaluation.cases):
+            say(f"--without drops: {line}", "dim")
+        changes.append(Change(lines=args.without))
+
+    report = Report(agent.connect().model, args.json)
+    try:
+        _run(evaluation, Change(), report)
+        changes += [Change(section=name) for name in report.sizes()] if args.ablate else []
+        for change in changes:
+            _run(evaluation, change, report)
+        report.complete = True
+    finally:
+        if report.runs:
+            try:
+                report.save()
+            finally:  # Even on a full disk, the figures reach the screen.
+                _show(report)
+    if round((share := report.score(Change()).value) * 100, 6) < args.threshold:
+        raise RunError(f"{share:.1%} passed, under the threshold of {args.threshold}%.")
+
+
+def _run(evaluation: Evaluation, change: Change, report: Report) -> None:
+    cases = evaluation.cases
+    say(f"Running {len(cases)} cases: {change}", "dim")
+    shown = track(cases, "", console=stderr(), transient=True, disable=not stderr().is_terminal)
+    for number, case in enumerate(shown):
+        if change.section and change.section not in report.baseline[number].sections:
+            report.add(change, report.baseline[number])  # Its prompt never had that section.
+        else:
+            report.add(change, evaluation.ask(case, change))
+
+
+def _can_save(path: Path) -> bool:
+    writable = all(os.access(each, os.W_OK) for each in (path, path.parent) if each.exists())
+    return path.suffix == ".json" and path.parent.is_dir() and not path.is_dir() and writable
+
+
+def _show(report: Report) -> None:
+    rate, total = report.score(Change()), len(report.baseline)
+    print(f"Passed {rate.value:.0%} of {total} ({rate.low:.0%} to {rate.high:.0%}).")
+    for each in report.baseline:
+        if each.faults:
+            print(escape(f"  {each.question} {each.answer[:60]!r}: {'; '.join(each.faults)}"))
+    sections = []
+    for change, done in report.runs.items():
+        score = report.score(change)
+        short = f" ({len(done)} of {total} cases)" if len(done) < total else ""
+        if change.templates:
+            print(escape(f"\nWith {change}{short}: {_points(score)} points."))
+        elif change.lines:
+            lines = f"{change.lines!r}{short}"
+            print(escape(f"\nThe lines with {lines} are worth {_points(score)} points."))
+            if score.low <= 0 <= score.high:
+                print("The interval includes zero, so these cases can't say that they matter.")
+        elif change.section:
+            sections.append((change.section + short, report.sizes()[change.section], score))
+    if sections:
+        _chart(sections)
+    if not report.complete:
+        print("\nThis run is incomplete: the figures cover only the cases that finished.")
+
+
+def _chart(sections: list[tuple[str, int, Score]]) -> None:
+    numbers = (Column(title, justify="right") for title in ("~Tokens", "Points (95%)"))
+    table = plain_table(Column("Section", overflow="fold"), *numbers, Column("Worth", style="cyan"))
+    for name, tokens, score in sorted(sections, key=lambda row: -row[2].value):
+        bar = ("█" if score.value > 0 else "░") * round(abs(score.value) * 40)
+        table.add_row(escape(name), str(tokens), _points(score), bar)
+    print()
+    show(table)
+
+
+def _points(score: Score) -> str:
+    return "{:+.1f} ({:+.0f} to {:+.0f})".format(*(100 * number for number in score))
+
+
+def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
+    kinds = {path.stem for path in BUILT_IN.glob("*.md")}
+    kinds |= {section.name.partition(":")[0] for section in _sections(agent, cases)}
+    files = [
+        path
+        for path in sorted(folder.glob("[!.]*"))
+        if path.suffix.lower() == ".md" or path.stem.lower() in kinds
+        if path.is_file() and path.name.lower() != "readme.md"
+    ]
+    if not files:
+        raise InputError(f"--compare needs a folder of templates, and {folder} has none.")
+    for path in files:
+        kind = path.name.lower().removesuffix(".md").removesuffix(".next")
+        if kind not in kinds:
+            names = ", ".join(f"{name}.md" for name in sorted(kinds))
+            raise InputError(f"--compare: {path} names no section. Use one of {names}.")
+        if not choose_template(kind, [folder], USER, Request(explaining=True)):
+            raise InputError(
+                f"--compare: {path} would not be used. Name it {kind}.md, and give it a `version`."
+            )
+
+
+def lines_holding(text: str, agent: Agent, cases: list[Case]) -> list[str]:
+    lines = [line for section in _sections(agent, cases) for line in section.text.split("\n")]
+    if not (text.strip() and (found := [line for line in lines if text in line])):
+        raise InputError(f"--without: no line of the prompt holds {text!r}, in that letter case.")
+    return list(dict.fromkeys(found))
+
+
+def _sections(agent: Agent, cases: list[Case]) -> Iterator[Section]:
+    for case in cases:
+        chat = Conversation(USER, ROLE)
+        ctx = CallContext(
+            case.question, agent=agent, conversation=chat, offline=True, explaining=True
+        )
+        yield from agent.build_prompt(ctx).sections

@@ -1,0 +1,148 @@
+"""What changes in an agent when nobody is at its terminal and many people share it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, cast
+
+from anthropic import APIConnectionError, APITimeoutError
+from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
+from circuitbreaker import CircuitBreaker, CircuitBreakerError
+
+from promptsteps.agent import Act, Agent, CallContext, Middleware, Reason, Send, tool_result
+from promptsteps.builders import Contribution, Request, Section
+from promptsteps.production.guards import Permissions
+from promptsteps.production.masking import Masking, target_of
+from promptsteps.production.personal_data import mask, mask_all
+from promptsteps.production.store import Record, Store
+from promptsteps.support import seen
+from promptsteps.support.endpoint import Endpoint
+from promptsteps.support.errors import InputError, RunError
+from promptsteps.support.saving import replace_once
+from promptsteps.workspace import file_section, memory_section
+
+Emit = Callable[[str, dict[str, Any]], None]
+MAX_FAILURES, PAUSE_SECONDS = 5, 30
+CALL_SECONDS = 120
+
+_RECORD_NAMES = {"MEMORY.md": "", "USER.md": "USER.md"}
+
+
+def for_many_users(agent: Agent, store: Store, timeout: float = CALL_SECONDS) -> Agent:
+    masking = [each for each in agent.middleware if isinstance(each, Masking)]
+    own = OwnMemory(store, masked=any(each.enabled for each in masking))
+    context = replace(agent.context)
+    context.remove("memory")
+    context.builder(priority=34, required=True)(own.memory)
+
+    @cache
+    def connect() -> Endpoint:
+        endpoint = agent.connect()
+        return endpoint._replace(client=endpoint.client.with_options(timeout=timeout))
+
+    others = [
+        replace(each, approve=lambda *_: False) if isinstance(each, Permissions) else each
+        for each in agent.middleware
+        if not isinstance(each, Masking)
+    ]
+    # `own` comes before masking, which would compare a user's memory with the file on disk.
+    middleware = [*others, own, *masking, Breaker()]
+    return replace(agent, context=context, middleware=middleware, connect=connect)
+
+
+class Breaker(Middleware):
+    """While the model is down, fail at once instead of making each user wait for the retries."""
+
+    def __init__(self) -> None:
+        def is_outage(_: type, error: Exception) -> bool:
+            return isinstance(error, APIConnectionError) or getattr(error, "status_code", 0) >= 500
+
+        breaker = CircuitBreaker(MAX_FAILURES, PAUSE_SECONDS, is_outage, name="model")
+        self.send: Callable[..., Message] = breaker(lambda proceed, params: proceed(params))
+
+    def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
+        try:
+            return self.send(proceed, params)
+        except APITimeoutError:
+            raise RunError("The model did not answer in time. Ask again.") from None
+        except CircuitBreakerError:
+            raise RunError(f"The model keeps failing. Ask again in {PAUSE_SECONDS} s.") from None
+
+
+@dataclass
+class Progress(Middleware):
+    emit: Emit
+
+    def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
+        self.emit("thinking", {"step": ctx.step})
+        return proceed()
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        self.emit("tool_call", mask_all({"name": call.name, "arguments": call.input}))
+        return proceed(call)
+
+
+@dataclass
+class OwnMemory(Middleware):
+    store: Store
+    masked: bool = True
+
+    def memory(self, request: Request) -> Contribution:
+        """The builder that puts both files in the prompt."""
+        ctx, sections = cast(CallContext, request), []
+        if text := self._record(ctx, "USER.md").value:
+            sections.append(file_section("memory", "USER.md", "## USER.md", text, keep=40))
+        if text := self._record(ctx, "MEMORY.md").value:
+            sections.append(memory_section(text))
+        return Contribution(append_system=sections)
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        return [section for section in sections if section.name != "bootstrap:USER.md"]
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        if not (name := _own_file(ctx, call)):
+            return proceed(call)
+        ctx.calls_run.append(call.id)  # This hook stands in for the tool.
+        try:
+            return tool_result(call, self._use(ctx, name, call))
+        except (InputError, ValueError) as error:
+            return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
+
+    def _use(self, ctx: CallContext, name: str, call: ToolUseBlock) -> str:
+        """Do to a user's record what the called tool would do to a file."""
+        record, readings = self._record(ctx, name), ctx.conversation.readings
+        old = self._mask(record.value or "")
+        if call.name == "read_file":
+            offset = int(str(call.input.get("offset") or 0))
+            return seen.show(readings, name, old, offset) or "(empty file)"
+        if call.name == "edit_file":
+            text = replace_once(old, _text(call, "old"), _text(call, "new"))
+        else:
+            seen.require_whole(readings, name, old)
+            text = _text(call, "content")
+        if not record.save(self._mask(text)):
+            raise InputError(f"Not written: {name} has just changed. Read it again.")
+        if seen.is_whole(readings, name, old):
+            seen.wrote(readings, name, record.value)
+        return "Saved."
+
+    def _record(self, ctx: CallContext, name: str) -> Record:
+        return Record(self.store, "memory", ctx.user, _RECORD_NAMES[name])
+
+    def _mask(self, text: str) -> str:
+        return mask(text) if self.masked else text
+
+
+def _own_file(ctx: CallContext, call: ToolUseBlock) -> str | None:
+    if call.name in ("read_file", "write_file", "edit_file") and (path := target_of(ctx, call)):
+        for name in _RECORD_NAMES:
+            shared = (ctx.agent.context.workspace / name).resolve()  # It may be a link.
+            if (path.parent, path.name.lower()) == (shared.parent, shared.name.lower()):
+                return name
+    return None
+
+
+def _text(call: ToolUseBlock, argument: str) -> str:
+    if not isinstance(text := call.input.get(argument), str):
+        raise InputError(f"Not written: give `{argument}` as text.")
+    return text

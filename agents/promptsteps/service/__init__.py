@@ -1,1 +1,0 @@
-"""One agent for many users, over HTTP (s15)."""

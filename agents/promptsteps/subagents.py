@@ -1,0 +1,77 @@
+"""s11: prompt modes, and a tool that hands a task to a sub-agent with a shorter prompt."""
+
+from __future__ import annotations
+
+import time
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from promptsteps.agent import Act, CallContext, Middleware, Send, ToolRegistry, current_question
+from promptsteps.builders import Section
+from promptsteps.conversation import Conversation
+from promptsteps.support.endpoint import Endpoint
+from promptsteps.support.errors import RunError
+
+if TYPE_CHECKING:
+    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
+
+SUB_STEPS = 8
+SUB_SECONDS = 300
+
+
+@dataclass
+class PromptMode(Middleware):
+    mode: str = "full"  # A caller can ask for another, in the question's state.
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        mode = ctx.state.get("mode", self.mode)
+        for section in sections:
+            if mode not in section.modes:
+                ctx.leave_out(section.name, f"not in mode {mode}")
+        return [section for section in sections if mode in section.modes]
+
+
+def delegate(task: str) -> str:
+    """Hand a task to a sub-agent and get its answer. It sees nothing of this conversation."""
+    ctx = current_question.get()
+    parent = ctx.agent
+    # The parent's own tools and middleware, so every approval and guard still applies.
+    tools = {name: tool for name, tool in parent.registry.tools.items() if name != "delegate"}
+    registry = ToolRegistry(tools)
+    child = replace(
+        parent,
+        registry=registry,
+        context=replace(parent.context, registry=registry),
+        middleware=[_Deadline(time.monotonic() + SUB_SECONDS), *parent.middleware],
+        connect=lambda: _without_retries(parent.connect()),
+        max_steps=SUB_STEPS,
+    )
+    # With a copy of the context variables, the child can't change the room for its own answer.
+    return copy_context().run(
+        child.ask, task, Conversation(ctx.user, ctx.role), {"mode": "minimal"}
+    )
+
+
+@lru_cache(maxsize=8)  # Token counts are remembered for each endpoint, so reuse this one.
+def _without_retries(endpoint: Endpoint) -> Endpoint:
+    """Turn off the SDK's retries. Each would get the whole timeout, and overrun the deadline."""
+    return Endpoint(endpoint.client.with_options(max_retries=0), endpoint.model)
+
+
+@dataclass
+class _Deadline(Middleware):
+    at: float
+
+    def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
+        return proceed(params | {"timeout": self._seconds_left()})
+
+    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
+        self._seconds_left()
+        return proceed(call)
+
+    def _seconds_left(self) -> float:
+        if (left := self.at - time.monotonic()) <= 0:
+            raise RunError(f"The sub-agent ran out of time after {SUB_SECONDS} s.")
+        return left

@@ -1,0 +1,1 @@
+"""What no lesson teaches: the terminal, the endpoint, gateways, files and processes."""

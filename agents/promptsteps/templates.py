@@ -1,0 +1,139 @@
+"""s09: wording each section from the template of its name, in the version that this user gets."""
+
+from __future__ import annotations
+
+import hashlib
+import platform
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from promptsteps.agent import CallContext, Middleware
+from promptsteps.builders import Request, Section
+from promptsteps.support.errors import InputError, require
+from promptsteps.support.files import find_file, project_root, read_instructions
+from promptsteps.support.front_matter import split_front_matter
+
+if TYPE_CHECKING:
+    import jinja2
+
+BUILT_IN = Path(__file__).with_name("prompts")
+
+
+@dataclass
+class Templates(Middleware):
+    folder: Path  # Its templates override the built-in ones.
+    config: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require("templates", "jinja2", "yaml")
+
+    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
+        ctx.state["prompt_versions"] = {}
+        worded = []
+        for section in sections:
+            try:
+                worded.append(self._word(ctx, section))
+            except InputError as error:
+                ctx.stop(section.name, error)
+        return worded
+
+    def _word(self, ctx: CallContext, section: Section) -> Section:
+        kind = section.name.partition(":")[0]
+        if not (template := choose_template(kind, [self.folder, BUILT_IN], ctx.user, ctx)):
+            return section
+        environment = {
+            "os": f"{platform.system()} {platform.machine()}",
+            "workspace": str(ctx.agent.context.workspace),
+            "tools": tuple(ctx.tools),
+        }
+        counters = {
+            "step": ctx.step,
+            "calls": sum(message["role"] == "assistant" for message in ctx.messages),
+        }
+        text, used = template.render(
+            {  # A later source wins.
+                **self.config,
+                **environment,
+                "model": ctx.model,
+                **counters,
+                **ctx.state.get("extras", {}),
+                "text": section.text,
+                **section.values,
+            }
+        )
+        ctx.state["prompt_versions"][kind] = template.version
+        source = section.source
+        if template.path.parent != BUILT_IN:
+            source += f", worded by {template.path.name} v{template.version}"
+        return replace(
+            section,
+            text=text,
+            source=source,
+            stable=section.stable and used.isdisjoint(counters),
+        )
+
+
+@dataclass(frozen=True)
+class Template:
+    path: Path
+    version: str
+    rollout: int
+    body: str
+    lines_above: int
+
+    def render(self, variables: Mapping[str, Any]) -> tuple[str, set[str]]:
+        """Return the text, and the names of the variables that the template uses."""
+        try:
+            compiled, used = _compile(self.body)
+            return compiled.render(variables).strip("\n"), used
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno or 1 for frame in frames if frame.filename == "<template>"]
+            line = getattr(error, "lineno", None) or (lines[-1] if lines else 1)
+            raise InputError(f"{self.path}, line {self.lines_above + line}: {error}") from error
+
+
+def choose_template(name: str, folders: list[Path], user: str, request: Request) -> Template | None:
+    """Find `NAME.md` in the first folder that has it, or `NAME.next.md` for its share of users."""
+    for folder in filter(Path.is_dir, folders):
+        candidate = _load(folder, f"{name}.next.md", request)
+        if candidate and bucket(name, user) < candidate.rollout:
+            return candidate
+        if current := _load(folder, f"{name}.md", request):
+            return current
+    return None
+
+
+def bucket(name: str, user: str) -> int:
+    """Give a user a number from 0 to 99. Unlike Python's `hash`, every process gives the same."""
+    return int.from_bytes(hashlib.sha256(f"{name}:{user}".encode()).digest()) % 100
+
+
+def _load(folder: Path, name: str, request: Request) -> Template | None:
+    if not (path := find_file(folder, name)):
+        return None
+    text = read_instructions(path, project_root(folder.parent))
+    try:
+        fields, body = split_front_matter(text)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not (version := fields.get("version")):  # Projects keep other things in prompts/ too.
+        request.leave_out(str(path), "a template needs a `version` in its front matter.", warn=True)
+        return None
+    rollout = re.fullmatch(r"(100|\d?\d) ?%?", str(fields.get("rollout", 0)))
+    if not rollout:
+        raise InputError(f"{path}: `rollout` must be a whole percentage, from 0 to 100.")
+    return Template(path, str(version), int(rollout[1]), body, text.count("\n") - body.count("\n"))
+
+
+@lru_cache(maxsize=256)
+def _compile(body: str) -> tuple[jinja2.Template, set[str]]:
+    from jinja2 import StrictUndefined, meta, sandbox
+
+    jinja = sandbox.ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+    return jinja.from_string(body), meta.find_undeclared_variables(jinja.parse(body))

@@ -1,0 +1,1 @@
+"""What the `promptsteps` command does, besides running a lesson."""

@@ -1,0 +1,1 @@
+"""The command `explain`: what other agents do with a repository's instruction files."""

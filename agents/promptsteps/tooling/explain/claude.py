@@ -1,0 +1,243 @@
+"""Claude Code's rules, after code.claude.com/docs/en/memory and the real program's requests."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from promptsteps.support.files import files_below, project_root
+from promptsteps.tooling.explain.status import (
+    FileStatus,
+    as_sent,
+    broken_import,
+    ignored,
+    is_file,
+    owner,
+    read,
+    read_settings,
+    real,
+    sent_first,
+    setting,
+    short_name,
+)
+
+NAME = "Claude Code"
+ASSUMES = (
+    "Claude Code 2.1.328, with no outside imports approved. Auto memory and managed settings are "
+    "left out. A folder's rules are sent in the order that the disk lists them."
+)
+
+_MANAGED = {
+    "darwin": "/Library/Application Support/ClaudeCode",
+    "win32": "C:/Program Files/ClaudeCode",
+}.get(sys.platform, "/etc/claude-code")
+_OWN = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]
+_FALLBACK = ["AGENTS.md", ".claude/AGENTS.md"]
+_MODE = "pluginConfigs", "agents-md@builtin", "options", "instructionFiles"
+_HOPS = 4
+# The endings that it was seen to import. It refuses .mdc, .mdx and .markdown, among others.
+_IMPORTED = re.compile(
+    r"|\.(md|te?xt|rst|adoc|org|tex|json|ya?ml|toml|xml|csv|html|css|m?js|[jt]sx|ts|pyi?|rb|go|rs"
+    r"|java|kt|[chr]|cpp|cs|swift|(ba)?sh|ps1|bat|ini|cfg|conf|sql|graphql|proto|vue|svelte|php|lua"
+    r"|ex|lock|log|diff|dart|scala|gradle|properties|make)"
+)
+_IMPORT = re.compile(r"(?<!\S)@((?:[A-Za-z0-9._/-]|~/)(?:[^\s\\#]|\\ )*)")
+_FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n(.*?)^---[ \t\r]*$\n?", re.M | re.S)
+_PATHS = re.compile(r"^paths:(.*(?:\n[ \t-].*)*)", re.M)
+_FENCE_OR_COMMENT = re.compile(r"(^ *(```|~~~).*?^ *\2)|^ {0,3}<!--.*?-->[ \t\r]*\n?", re.M | re.S)
+
+
+def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
+    root = project_root(start)
+    loader, mode, rows = _Loader(start, root, home), "claude-md-or-agents-md", []
+    user = [home / ".claude/settings.json"] if home else []
+    local = [folder / ".claude/settings.local.json" for folder in (root, start)]
+    for path in [*user, start / ".claude/settings.json", *local]:
+        settings, faults = read_settings(path, _parse, stops=False)
+        rows += faults
+        loader.excludes |= dict.fromkeys(setting(settings, "claudeMdExcludes") or [], path)
+        if path in user:  # A repository's own settings can't choose the mode.
+            mode = (setting(settings, *_MODE) or [mode])[0]
+
+    if home:
+        rows += loader.load(
+            FileStatus(Path(_MANAGED, "CLAUDE.md"), "loaded", "your organization's file")
+        )
+    if mode == "managed-only":
+        return sent_first(rows + [ignored(p, f"instructionFiles is {mode}") for p in found])
+    for path in [home / ".claude/CLAUDE.md", *_rules(home)] if home else []:
+        rows += loader.load(
+            FileStatus(path, "loaded", "your own file, for every project"), trusted=True
+        )
+
+    above = [f for f in [*reversed(start.parents), start] if home or f.is_relative_to(root)]
+    below = sorted({owner(path) for path in found if start in owner(path).parents})
+    by_folder = {folder: loader.load_folder(folder, _files(folder)) for folder in above + below}
+    own = [row for each in by_folder.values() for row in each if _is_own(row)]
+    texts = {
+        row.text.strip() for each in by_folder.values() for row in each if row.status == "loaded"
+    }
+    for folder, each in by_folder.items():
+        rivals = [row.path for row in own if owner(row.path) in (*above, folder)]
+        for path in (folder / name for name in _FALLBACK if os.path.lexists(folder / name)):
+            if real(path) in loader.seen:
+                continue
+            if mode == "claude-md":
+                each.append(ignored(path, f"instructionFiles is {mode}"))
+            elif rivals and mode != "claude-md-and-agents-md":
+                each.append(ignored(path, _skipped_for(rivals[-1], path, root)))
+            elif (text := read(path)[0].strip()) and text in texts:
+                each.append(ignored(path, "another file that is loaded has the same text"))
+            else:
+                each += loader.load_folder(folder, [path])
+        rows += each
+    return sent_first(rows + [ignored(path, _why_not(path, loader)) for path in found])
+
+
+@dataclass
+class _Loader:
+    """Loads files and their imports, each once."""
+
+    start: Path
+    root: Path
+    home: Path | None
+    excludes: dict[str, Path] = field(default_factory=dict)  # A glob, and the file that sets it.
+    seen: dict[Path, Path] = field(default_factory=dict)  # A real path, and the name it came by.
+
+    def load_folder(self, folder: Path, paths: list[Path]) -> list[FileStatus]:
+        where = "the starting folder" if folder == self.start else "a folder above the start"
+        entry = FileStatus(folder, "loaded", f"in {where}")
+        if self.start in folder.parents:
+            when = f"when a file under {short_name(folder, self.root)}/ is read"
+            entry = FileStatus(folder, "on demand", when)
+        return [row for path in paths for row in self.load(entry._replace(path=path))]
+
+    def load(
+        self, entry: FileStatus, trusted: bool = False, hops: int = 0, in_rule: bool = False
+    ) -> Iterator[FileStatus]:
+        """Yield a file and then its imports. The user's own are `trusted` to lead anywhere."""
+        path, in_rule = entry.path, in_rule or (_is_rule(entry.path) and not hops)
+        if real(path) in self.seen or not os.path.lexists(path):
+            return
+        for glob, source in self.excludes.items():
+            if re.fullmatch(_regex(glob), path.as_posix()):
+                yield ignored(path, f"claudeMdExcludes in {short_name(source, self.root)} has it")
+                return
+        reached = hops or (in_rule and real(path) != path)  # By an import, or by a linked rule.
+        if reached and not trusted and not real(path).is_relative_to(self.start):
+            why = "is outside the starting folder, so it needs your approval, which -p can't ask"
+            yield ignored(path, f"{entry.reason}, but it {why}")
+            return
+        whole, problem = read(path)
+        text = _FENCE_OR_COMMENT.sub(lambda match: match[1] or "", _FRONT_MATTER.sub("", whole))
+        if not text.strip():
+            blank = "it holds only comments or front matter" if whole.strip() else "it is blank"
+            yield FileStatus(path, "ignored", problem or blank, lost=bool(problem))
+            return
+        self.seen[real(path)] = path
+        if in_rule and (globs := _scope(whole)):
+            yield FileStatus(path, "on demand", f"when a file that matches {globs} is read", text)
+        else:
+            yield as_sent(entry, text)
+
+        for name, line in _imports(whole).items():
+            if name.startswith("~/") and not self.home:
+                continue
+            named = self.home / name[2:] if self.home and name[:2] == "~/" else Path(name)
+            target = Path(os.path.normpath(real(path).parent / named))
+            reason = f"imported by {short_name(path, self.root)}, line {line}"
+            if not (self.home or target.is_relative_to(self.root)):
+                continue
+            if not is_file(target):
+                yield from broken_import(target, name, reason)
+            elif not _IMPORTED.fullmatch(target.suffix.lower()):
+                yield ignored(target, f"{reason}, but it imports no {target.suffix} file", True)
+            elif hops < _HOPS:
+                yield from self.load(
+                    FileStatus(target, entry.status, reason), trusted, hops + 1, in_rule
+                )
+            elif real(target) not in self.seen:
+                yield ignored(target, f"{reason}, past {_HOPS} hops: import it sooner", True)
+
+
+def _imports(text: str) -> dict[str, int]:
+    """Map each `@path` to its line. It must follow a space or markup, and runs to the next."""
+    found: dict[str, int] = {}
+    for pattern in (_FRONT_MATTER, _FENCE_OR_COMMENT):  # Blank these, and keep the line numbers.
+        text = pattern.sub(lambda match: "\n" * match[0].count("\n"), text)
+    lists = 0
+    for block in MarkdownIt().parse(text.replace("\\@", "\\_")) if "@" in text else []:
+        lists += block.nesting * (block.tag == "li")
+        spans = (span for span in block.children or [] if span.type in ("text", "softbreak"))
+        prose = "".join(f" {span.content}" if span.type == "text" else "\n" for span in spans)
+        # In a list item it searches the raw text too, code spans included.
+        for source in [block.content, prose] if lists and block.children else [prose]:
+            for number, line in enumerate(source.split("\n"), (block.map or [0])[0] + 1):
+                for name in _IMPORT.findall(line):
+                    found.setdefault(name.replace("\\ ", " "), number)
+    return found
+
+
+def _parse(text: str) -> object:
+    return json.loads(text.removeprefix("\ufeff").strip() or "{}")
+
+
+def _regex(glob: str) -> str:
+    """Translate a glob. In fnmatch's, `*` would cross folders and `{a,b}` would mean nothing."""
+
+    def piece(found: re.Match[str]) -> str:
+        if found[1]:
+            return f"(?:{'|'.join(map(_regex, found[1].split(',')))})"
+        wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+        return wild.get(found[0]) or re.escape(found[0])
+
+    return re.sub(r"\{([^{}]+)\}|\*\*/?|.", piece, glob)
+
+
+def _scope(text: str) -> str:
+    """Return the globs of a rule's `paths:`, or "" if the rule is for every file."""
+    paths = (front := _FRONT_MATTER.match(text)) and _PATHS.search(front[1])
+    lines = paths[1].splitlines() if paths else []
+    globs = ", ".join(filter(None, (re.sub(r"^- +|^\[|\]$|[\"']", "", x.strip()) for x in lines)))
+    return "" if set(re.split(r"\s*,\s*", globs)) <= {"**", "**/**"} else globs
+
+
+def _files(folder: Path) -> list[Path]:
+    *shared, local = (folder / name for name in _OWN)
+    return [*shared, *_rules(folder), local]
+
+
+def _rules(folder: Path) -> list[Path]:
+    return [path for path in files_below(folder / ".claude/rules") if path.suffix == ".md"]
+
+
+def _is_rule(path: Path) -> bool:
+    return "/.claude/rules/" in path.as_posix()
+
+
+def _is_own(row: FileStatus) -> bool:
+    """Say whether a row is a CLAUDE.md with some text, which switches AGENTS.md off."""
+    return row.status != "ignored" and row.path in (owner(row.path) / name for name in _OWN)
+
+
+def _skipped_for(rival: Path, path: Path, root: Path) -> str:
+    fix = "put `@AGENTS.md` in a CLAUDE.md beside this file"
+    if owner(rival) == owner(path):
+        fix = f"add `@{Path(os.path.relpath(path, rival.parent)).as_posix()}` to it"
+    return f"Claude Code skips AGENTS.md when there is a {short_name(rival, root)}: {fix}"
+
+
+def _why_not(path: Path, loader: _Loader) -> str:
+    if twin := loader.seen.get(real(path)):
+        return f"the same file as {short_name(twin, loader.root)}, which is read"
+    if _is_rule(path) and path.suffix != ".md":
+        return "Claude Code reads only rules that end in .md: rename it"
+    if path.name not in _OWN + _FALLBACK and not _is_rule(path):
+        return "Claude Code doesn't look for this file: put its rules in a CLAUDE.md"
+    folder = short_name(owner(path), loader.root)
+    return f"neither above nor below the start: start Claude Code in {folder}/"

@@ -1,0 +1,1 @@
+"""The commands `diff`, `practice`, `check`, `hint` and `solution`."""

@@ -1,0 +1,246 @@
+"""s07: instruction files and their imports, a persona and a memory, as people really keep them."""
+
+import logging
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from promptsteps.builders import ContextBuilder, Contribution, Request, Section
+from promptsteps.support.errors import InputError
+from promptsteps.support.files import (
+    confine,
+    files_below,
+    find_file,
+    folders_down_to,
+    follow,
+    read_instructions,
+)
+from promptsteps.support.front_matter import separate_rule
+
+log = logging.getLogger("promptsteps.prompt")
+
+MAX_IMPORT_DEPTH = 5
+BOOTSTRAP_FILES = ("SOUL.md", "USER.md", "TOOLS.md", "IDENTITY.md")
+
+_PART = r"(?:[\w./~-]|\\[ \w])"  # A backslash escapes a space, or parts folders on Windows.
+# An `@` and a path, outside an e-mail address or URL. Chinese may touch it on either side.
+MENTION = re.compile(
+    r"(?<![A-Za-z0-9_.+/-])@"
+    rf"""("[^"\n]+"|'[^'\n]+'|{_PART}+?\.md(?![A-Za-z0-9/]|\.\w)|{_PART}+)"""
+)
+_COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+# A mention of this shape is a mistake if it names no file. `@param` and `@scope/pkg` are not.
+MEANT_AS_PATH = re.compile(r"[.~/].*|.*\.(md|mdc|mdx|rst|txt)", re.IGNORECASE)
+
+
+def add_workspace_files(context: ContextBuilder) -> None:
+    context.remove("workspace_memory")
+
+    @context.builder(priority=30, required=True)
+    def instructions(request: Request) -> Contribution:
+        folders = folders_down_to(context.workspace)
+        files = InstructionFiles(request, folders[0])
+        for depth, folder in enumerate(folders, 1):
+            files.add_folder(folder, keep=80 - (len(folders) - depth))  # The nearest is cut last.
+        if not files.by_text:
+            log.info("No AGENTS.md or CLAUDE.md with any text in %s", context.workspace)
+        return Contribution(append_system=list(files.by_text.values()))
+
+    @context.builder(priority=32, required=True)
+    def bootstrap(request: Request) -> Contribution:
+        sections = []
+        for name in BOOTSTRAP_FILES:
+            if text := _read_in_workspace(request, context.workspace, name):
+                modes = ("full", "minimal") if name == "TOOLS.md" else ("full",)
+                section = file_section("bootstrap", name, f"## {name}", text, keep=40, modes=modes)
+                sections.append(section)
+        return Contribution(append_system=sections)
+
+    @context.builder(priority=34, required=True)
+    def memory(request: Request) -> Contribution:
+        text = _read_in_workspace(request, context.workspace, "MEMORY.md")
+        return Contribution(append_system=[memory_section(text)] if text else [])
+
+
+def memory_section(text: str) -> Section:
+    heading = "## Memory\n\nThis is MEMORY.md. To remember something, add it to that file."
+    return file_section("memory", "MEMORY.md", heading, text, keep=45)
+
+
+@dataclass
+class InstructionFiles:
+    """Collects a project's instruction files as sections. Each file, and text, goes in once."""
+
+    request: Request
+    root: Path
+    seen: set[Path] = field(default_factory=set)
+    by_text: dict[str, Section] = field(default_factory=dict)
+
+    def add_folder(self, folder: Path, keep: int) -> None:
+        overridden = False
+        for name in ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"):
+            if not (path := _find(self.request, folder, name)):
+                continue
+            if name == "AGENTS.md" and overridden:
+                self.seen.add(path)  # Or a CLAUDE.md that points at it would bring it back.
+                self._leave_out(path, "replaced by AGENTS.override.md")
+            elif text := _read(self.request, path, self.root):
+                overridden |= name == "AGENTS.override.md"
+                self._add([path], text, keep)
+        for path in files_below(folder / ".claude/rules", self._skip_folder):
+            if path.suffix == ".md":
+                self._add_rule(path, keep)
+        local = _find(self.request, folder, "CLAUDE.local.md")
+        if local and (text := _read(self.request, local, self.root)):
+            self._add([local], text, keep)
+
+    def _skip_folder(self, error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            self._leave_out(Path(error.filename), InputError(error.strerror), warn=True)
+
+    def _add_rule(self, path: Path, keep: int) -> None:
+        try:
+            text = read_instructions(path, self.root)
+        except InputError as error:  # Rules are often links to a folder outside the project.
+            self._leave_out(path, error, warn=True)
+            return
+        front_matter, body = separate_rule(text)
+        if re.search(r"^\s*paths *:", front_matter, re.MULTILINE):
+            self._leave_out(path, "it has `paths:`, so is only for some files")
+        elif body := body.lstrip("\n"):
+            self._add([path], body, keep)
+        else:
+            self._leave_out(path, "blank")
+
+    def _add(self, trail: list[Path], text: str, keep: int) -> None:
+        path, label = trail[-1], self._label(trail[-1])
+        known, real = self.by_text.get(text), follow(path, self.root).resolve()
+        if known:
+            self.by_text[text] = replace(known, keep=max(keep, known.keep))
+            if known.source != label:
+                self._leave_out(path, f"the same text as {known.source}")
+        elif real in self.seen:
+            return
+        elif all(word[0] == "@" and _is_file(real, word[1:]) for word in text.split()):
+            self._leave_out(path, "it only imports other files, which are listed by themselves")
+        else:
+            section = file_section("instructions", label, f"## Instructions from {label}", text)
+            self.by_text[text] = replace(section, keep=keep, modes=("full", "minimal"))
+            if len(trail) > 1:
+                _record(self.request, path, f"imported by {self._label(trail[-2])}")
+        if real not in self.seen:
+            self.seen.add(real)
+            for mention in mentions(text):
+                name = mention if _is_file(real, mention) else in_full(mention, text, real.parent)
+                if _is_file(real, name) or MEANT_AS_PATH.fullmatch(name):
+                    self._import(trail, real.parent, name, keep)
+
+    def _import(self, trail: list[Path], folder: Path, name: str, keep: int) -> None:
+        try:
+            if name.startswith("~"):
+                raise InputError("it is in a home folder, outside the project.")
+            path = confine(folder / name, self.root)
+            route = " > ".join(map(self._label, [*trail, path]))
+            if path in map(Path.resolve, trail):
+                raise InputError(f"the imports go in a circle: {route}.")
+            if len(trail) > MAX_IMPORT_DEPTH and path not in self.seen:
+                raise InputError(f"the imports go over {MAX_IMPORT_DEPTH} deep: {route}.")
+            text = read_instructions(path, self.root)
+        except InputError as error:
+            mention = f"@{name} in {self._label(trail[-1])}"
+            self.request.leave_out(mention, error, warn=True)
+            meant = os.path.normpath(folder / os.path.expanduser(name))
+            _record(self.request, Path(meant), InputError(f"{mention}: {error}"))
+            return
+        if text:
+            self._add([*trail, path], text, keep)
+
+    def _leave_out(self, path: Path, reason: object, warn: bool = False) -> None:
+        self.request.leave_out(self._label(path), reason, warn)
+        _record(self.request, path, reason)
+
+    def _label(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def _record(request: Request, path: Path, reason: object) -> None:
+    """Keep the reason why a file was imported or left out, for `promptsteps explain`."""
+    request.state.setdefault("file_reasons", {}).setdefault(path, reason)
+
+
+def _stop(request: Request, path: Path, label: str, error: InputError) -> None:
+    request.stop(label, error)
+    _record(request, path, error)
+    request.state.setdefault("stopping_files", []).append(path)
+
+
+def _is_file(importer: Path, name: str) -> bool:
+    return os.path.isfile(importer.parent / name)
+
+
+def file_section(kind: str, path: str, heading: str, text: str, **fields: Any) -> Section:
+    log.info("Loaded %s", path)
+    values = {"path": path, "text": text}
+    return Section(f"{kind}:{path}", f"{heading}\n\n{text}", path, values=values, **fields)
+
+
+def _find(request: Request, folder: Path, name: str) -> Path | None:
+    try:
+        stray = find_file(folder, f"{name}.txt")
+    except InputError as error:
+        _stop(request, (folder / name).parent, name, error)
+        return None
+    if stray:
+        request.leave_out(str(stray), f"rename it to {name} to have it loaded.", warn=True)
+        _record(request, stray, f"rename it to {name} to have it loaded")
+    return find_file(folder, name)
+
+
+def _read(request: Request, path: Path, root: Path) -> str:
+    try:
+        if not (text := read_instructions(path, root)):
+            request.leave_out(path.relative_to(root).as_posix(), "blank")
+            _record(request, path, "blank")
+    except InputError as error:
+        _stop(request, path, path.relative_to(root).as_posix(), error)
+        return ""
+    return text
+
+
+def _read_in_workspace(request: Request, workspace: Path, name: str) -> str:
+    path = _find(request, workspace, name)
+    return _read(request, path, folders_down_to(workspace)[0]) if path else ""
+
+
+@lru_cache(maxsize=1024)
+def mentions(text: str) -> tuple[str, ...]:
+    """Return what follows each `@` outside code and comments."""
+    if not MENTION.search(text):
+        return ()
+    parser = MarkdownIt("commonmark").disable("emphasis")
+    blocks = parser.parse(text)
+    for block in blocks:
+        if block.type == "html_block":  # Such as <details>, which has prose inside.
+            block.children = parser.parseInline(_COMMENT.sub(" ", block.content))[0].children
+    spans = [span for block in blocks for span in block.children or []]
+    prose = "\n".join(span.content for span in spans if span.type == "text")
+    names = (name.strip("\"'").rstrip(".") for name in MENTION.findall(prose))
+    return tuple(dict.fromkeys(n.replace("\\ ", " ").replace("\\", "/") for n in names if n))
+
+
+def in_full(name: str, text: str, folder: Path) -> str:
+    """Extend a mention past a space or a bracket, if the longer text is the name of a file."""
+    parent, slash, start = name.rpartition("/")
+    with suppress(OSError):
+        entries = os.listdir(folder / parent)
+        longer = [parent + slash + entry for entry in entries if entry.startswith(start)]
+        if start not in entries:
+            cut = [each for each in longer if not re.match(r"[\w.-]", each[len(name) :])]
+            return max((each for each in cut if f"@{each}" in text), key=len, default=name)
+    return name
