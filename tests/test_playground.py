@@ -83,9 +83,9 @@ def test_the_prompt_follows_each_edit_and_says_what_changed(tab):
     expect(memory).to_contain_text("samovar")
     expect(memory.locator("b")).to_have_text("CLAUDE.md")
     tab.get_by_label("write_file").uncheck()
-    expect(tab.locator("ins")).to_have_text("Tools you can call: read_file, shell.")
-    tab.get_by_label("read_file").uncheck()
-    tab.get_by_label("shell").uncheck()
+    expect(tab.locator("ins")).to_have_text("Tools you can call: read_file, edit_file, shell.")
+    for tool in ("read_file", "edit_file", "shell"):
+        tab.get_by_label(tool).uncheck()
     expect(tab.locator(".part")).to_have_count(3)
     assert prompt(tab).endswith("`samovar`.")
     assert fits_the_screen(tab)
@@ -210,7 +210,7 @@ def test_edits_survive_a_reload_and_a_change_of_language(tab):
     expect(tab.locator("#stale")).to_be_visible()
     for path in (PAGE, "lessons/zh/playground/"):
         load(tab, path)
-        assert re.fullmatch(r"You are Pekoe\..*Tools: read_file, write_file\.", prompt(tab), re.S)
+        assert re.fullmatch(r"You are Pekoe\..*Tools: read_.*, edit_file\.", prompt(tab), re.S)
         expect(tab.locator("#draft")).to_have_value("half typed")
         expect(tab.get_by_label("shell")).not_to_be_checked()
     expect(tab.locator(".label").first).to_have_text(re.compile(r"身份\d+ 个 token"))
@@ -221,7 +221,7 @@ def test_it_works_by_keyboard_alone(tab):
     tab.get_by_role("tab", name="Files and tools").focus()
     for keys in ["Tab", "Control+End", "Z", "Tab", "Tab", "Tab", "Space"]:
         tab.keyboard.press(keys)
-    expect(tab.locator("#prompt")).to_contain_text(re.compile("Z.*call: write_file, shell", re.S))
+    expect(tab.locator("#prompt")).to_contain_text(re.compile("Z.*call: write_file, edit", re.S))
     for keys in [*["Shift+Tab"] * 4, "ArrowRight", "Tab", "Tab", "Tab", "Control+End", "x"]:
         tab.keyboard.press(keys)
     tab.keyboard.press("Control+Enter")

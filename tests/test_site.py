@@ -78,8 +78,7 @@ def test_an_exercise_is_shown_and_served_unsolved(site):
 def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
     lesson = article(site, f"lessons/{script.stem}")
     links = {urldefrag(a["href"]).url.strip("./") for a in lesson.select("a[href]")}
-    modules = [course.PACKAGE / file for file in diffs.IDEAS[script.stem] if file]
-    for file in [script, *modules]:
+    for file in [script, *diffs.idea(script)]:
         path = f"source/{file.relative_to(ROOT)}"
         assert path in links
         assert article(site, path).pre.text == file.read_text("utf-8")
@@ -97,7 +96,7 @@ def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
         ("s10_budget", "Budget", "class Budget("),
         ("s12_guards", "RepeatStop", "class RepeatStop("),
         ("s12_guards", "TextChecks", "class TextChecks("),
-        ("s01_agent_loop", "@kit.shown", "def shown("),
+        ("s01_agent_loop", "shown", "def shown("),
     ],
 )
 def test_a_name_leads_to_its_definition(tab, lesson, mention, line):
