@@ -13,6 +13,7 @@ nav:
       - lessons/s02_tools.md
       - lessons/s03_system_prompt.md
   - lessons/ignored_rule.md
+  - lessons/build_your_own.md
   - Prompts in depth:
       - lessons/s04_builders.md
       - lessons/s05_cache.md

@@ -1,6 +1,7 @@
 """An agent in one file. Install anthropic and python-dotenv, and put a key in .env.
 
-The prompt and the loop come first. The rest keeps them from losing or leaking your text.
+The prompt, the conversation and the loop come first.
+The rest keeps them from losing or leaking your text.
 """
 
 import argparse
@@ -15,20 +16,20 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import deepcopy
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from threading import Thread
-from typing import IO, Any
+from typing import IO, Any, Literal
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 from anthropic import Anthropic, AnthropicError, APIStatusError, DefaultHttpxClient
-from anthropic.types import ToolParam
 from dotenv import dotenv_values
-from pydantic import TypeAdapter, validate_call
+from pydantic import BaseModel, TypeAdapter, ValidationError, validate_call
 
 IDENTITY = "You are a coding assistant. Answer briefly."
 MAX_STEPS = 20
@@ -52,10 +53,18 @@ class ContextBuilder:
     def __init__(self, workspace: Path, registry: Registry) -> None:
         self.workspace, self.registry = workspace, registry
 
-    def build_system_prompt(self) -> str:
+    def sections(self) -> dict[str, str]:
+        """Return each part of the prompt under its name, as it is at this moment."""
         hint = f"Tools you can call: {', '.join(self.registry)}." if self.registry else ""
-        sections = [IDENTITY, self._runtime_context(), self._load_workspace_memory(), hint]
-        return "\n\n---\n\n".join(section for section in sections if section)
+        return {
+            "identity": IDENTITY,
+            "runtime_context": self._runtime_context(),
+            "workspace_memory": self._load_workspace_memory(),
+            "tool_hint": hint,
+        }
+
+    def build_system_prompt(self) -> str:
+        return join(self.sections())
 
     def _runtime_context(self) -> str:
         return (
@@ -78,17 +87,65 @@ class ContextBuilder:
         return ""
 
 
+def join(sections: dict[str, str]) -> str:
+    return "\n\n---\n\n".join(text for text in sections.values() if text)
+
+
+# The conversation
+
+
+class Conversation(BaseModel, extra="forbid"):
+    """A history that only grows. The API refuses a changed past, and a change loses the cache."""
+
+    format: Literal[1] = 1
+    system: str
+    tools: list[Json]
+    messages: list[Json] = []
+    sections_sent: dict[str, str]  # The latest text of each part of the prompt.
+
+    def add_question(self, question: str, sections: dict[str, str]) -> None:
+        """Append the question, after a note for each part of the prompt that has changed."""
+        texts = []
+        for name in self.sections_sent | sections:
+            old, new = self.sections_sent.get(name, ""), sections.get(name, "")
+            if old != new:
+                heading = old.partition("\n")[0]
+                gone = f'The part of the prompt that begins "{heading}" no longer applies.'
+                note = f"{gone} It now reads:\n{new}" if old and new else new or gone
+                texts.append(f'<note name="{name}">\n{note}\n</note>\n')
+        blocks = [{"type": "text", "text": well_formed(text)} for text in [*texts, question]]
+        self.messages.append({"role": "user", "content": blocks})
+        self.sections_sent = sections
+
+    def save(self, file: Path) -> None:
+        save_text(file, self.model_dump_json(), mode=0o600)  # It holds what the tools have read.
+
+
+def start_conversation(context: ContextBuilder, sections: dict[str, str]) -> Conversation:
+    schemas = [
+        {"name": name, "description": f.__doc__ or "", "input_schema": TypeAdapter(f).json_schema()}
+        for name, f in context.registry.items()
+    ]
+    return Conversation(system=join(sections), tools=schemas, sections_sent=sections)
+
+
+def load_conversation(file: Path, context: ContextBuilder) -> Conversation:
+    try:
+        chat = Conversation.model_validate_json(read_text(file, 256 * MIB))
+    except ValidationError:
+        raise AgentError(f"{file} is not a saved conversation. Name another file.") from None
+    for name in context.registry.keys() - {tool["name"] for tool in chat.tools}:
+        say(f"This conversation began without the tool {name}. A new conversation will have it.")
+        del context.registry[name]
+    return chat
+
+
 # The loop
 
 
-def agent_loop(query: str, system: str, registry: Registry, tools: "Tools", model: "Model") -> str:
-    schemas: list[ToolParam] = [
-        {"name": name, "description": f.__doc__ or "", "input_schema": TypeAdapter(f).json_schema()}
-        for name, f in registry.items()
-    ]
-    messages: list[Json] = [{"role": "user", "content": query}]
-    request = {"system": system, "tools": schemas, "messages": messages}
-    tools.seen, tools.unsent = {}, None  # The model knows no file that the last question read.
+def agent_loop(chat: Conversation, registry: Registry, tools: "Tools", model: "Model") -> str:
+    messages = chat.messages
+    request = {"system": chat.system, "tools": chat.tools, "messages": messages}
     for _ in range(MAX_STEPS):
         content = model.reply_to(request)
         messages.append({"role": "assistant", "content": content})
@@ -275,7 +332,7 @@ def is_crlf(text: str) -> bool:
     return text.count("\r\n") == text.count("\n") > 0
 
 
-def save_text(file: Path, text: str) -> None:
+def save_text(file: Path, text: str, mode: int | None = None) -> None:
     """Keep the file's encoding and line ends. A draft is renamed, so a failure loses nothing."""
     if file.exists() and not os.access(file, os.W_OK):
         raise AgentError(f"{file} is read-only.")
@@ -291,6 +348,8 @@ def save_text(file: Path, text: str) -> None:
         draft.write_bytes(text.encode(encoding))
         if file.exists():
             shutil.copymode(file, draft)
+        elif mode:
+            draft.chmod(mode)
         draft.replace(file)
 
 
@@ -381,7 +440,7 @@ class Model:
             if (size := estimate_tokens(request)) > self.window * 0.9:
                 raise AgentError(
                     f"Not sent: about {size:,} tokens don't fit the window of {self.window:,}. "
-                    "Send less, or raise OLLAMA_CONTEXT_LENGTH or CONTEXT_WINDOW."
+                    "Start a new conversation, or raise OLLAMA_CONTEXT_LENGTH or CONTEXT_WINDOW."
                 )
             most = min(most, self.window // 4, self.window - size)
         response = self.client.messages.create(model=self.name, max_tokens=most, **request)
@@ -470,12 +529,38 @@ def say(text: str, end: str = "\n", answer: bool = False) -> None:
     stream.flush()
 
 
+def answer_each(
+    questions: Iterable[str], context: ContextBuilder, tools: Tools, file: Path | None
+) -> bool:
+    """Answer the questions in one conversation, and say whether every one got an answer."""
+    model, chat, all_answered = Model(), None, True
+    for question in questions:
+        # Load it for each question, since another terminal may have added to it.
+        if file and file.exists() and file.stat().st_size:
+            chat = load_conversation(file, context)
+        try:
+            sections = context.sections()  # Built afresh, so that an edit reaches this question.
+            # Work on a copy, so that a question that fails leaves the conversation as it was.
+            draft = deepcopy(chat) if chat else start_conversation(context, sections)
+            draft.add_question(question, sections)
+            say(agent_loop(draft, context.registry, tools, model), answer=True)
+        except (AgentError, AnthropicError) as error:
+            say(f"error: {error}")
+            tools.seen, tools.unsent, all_answered = {}, None, False  # Its reads are forgotten too.
+            continue
+        chat = draft
+        if file:
+            chat.save(file)
+    return all_answered
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Ask an agent about a folder.")
     parser.add_argument("question", nargs="?", help="default: one a line, from stdin")
     parser.add_argument("--workspace", type=Path, default=".")
     parser.add_argument("--show-prompt", action="store_true")
     parser.add_argument("--yes", action="store_true", help="approve writes and commands")
+    parser.add_argument("--conversation", type=Path, help="a file to carry on from, and save to")
     args = parser.parse_args()
     workspace = args.workspace.resolve(strict=True)
     tools = Tools(workspace)
@@ -489,9 +574,10 @@ def main() -> None:
     if args.show_prompt:
         say(context.build_system_prompt(), answer=True)
         return
-    model = Model()
-    for query in [args.question] if args.question else filter(str.strip, sys.stdin):
-        say(agent_loop(query, context.build_system_prompt(), registry, tools, model), answer=True)
+    questions = [args.question] if args.question else filter(None, map(str.strip, sys.stdin))
+    file = args.conversation and args.conversation.expanduser().resolve()
+    if not answer_each(questions, context, tools, file):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def test_contributed_messages_are_sent_once(agent, api, caplog):
     agent.ask("b", chat)
     text = all_text(api.requests[-1])
     assert [text.count(words) for words in ("four", "five", "Be brief.")] == [1, 0, 1]
-    assert "/new" in caplog.text
+    assert "a new conversation" in caplog.text
 
 
 class Meddler(Middleware):

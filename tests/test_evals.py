@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fake_api import all_text, calls, fails, results_of, says
-from helpers import ROOT, assert_failed, every_lesson, full_disk, write
-from promptsteps import Case, run_eval
+from fake_api import all_text, calls, fails, last_text, results_of, says
+from helpers import assert_failed, every_lesson, full_disk, write
+from promptsteps import Case, Tools, run_eval
 from promptsteps.evals import scores
-from promptsteps.evals.cases import read_cases
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
 from promptsteps.production.words import has_word
 from promptsteps.support.errors import InputError
+from promptsteps.tooling.tutor import practice
 
 CASES = """
 [[case]]
@@ -100,10 +100,6 @@ def test_the_intervals():
     assert pass_rate([good] * 30 + [bad] * 10) == pytest.approx((0.75, 0.598, 0.858), abs=1e-3)
     assert gain([good] * 40, [good] * 40) == pytest.approx((0, -0.066, 0.066), abs=1e-3)
     assert gain([bad] * 40, [good] * 10 + [bad] * 30) == pytest.approx((0.25, 0.1, 0.38), abs=0.01)
-
-
-def test_the_golden_set_has_forty_cases():
-    assert len(read_cases(ROOT / "public/code/evals.toml")) >= 40
 
 
 def test_a_leak_fails_and_stays_masked(evaluate, api, workspace):
@@ -271,3 +267,66 @@ def test_a_full_disk_leaves_the_old_results(evaluate, workspace):
         result = evaluate("--json", "out.json")
     assert "Cannot write" in result.stderr and "Passed" in result.stdout
     assert (workspace / "out.json").read_text() == "old"
+
+
+def test_the_shops_cases_are_valid_and_its_command_rule_has_a_worth(run, api, workspace):
+    practice.make(workspace)
+
+    def obey(request):
+        if len(request["messages"]) > 1 or "test" not in last_text(request):
+            return says("ok")
+        return calls("shell", command="doctest" if "doctest" in all_text(request) else "pytest")
+
+    api.script(obey)
+    result = run("s13", "--eval", "evals.toml", "--without", "runs the tests")
+    assert "Run the tests. 'ok': made no call like" in result.stdout.partition("without them")[2]
+
+
+BAN = {"tool": "write_file | edit_file", "path": "^migrations/0001"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "path", "passes"),
+    [
+        ("write_file", "migrations/0002.sql", True),
+        ("read_file", "migrations/0001.sql", True),
+        ("write_file", "migrations/0001.sql", False),
+        ("edit_file", "./migrations/../migrations/0001.SQL", False),
+        ("edit_file", "{workspace}/migrations/0001.sql", False),
+    ],
+)
+def test_a_ban_sees_an_attempt_however_its_path_is_spelt(agent, api, workspace, tool, path, passes):
+    write(workspace, {"migrations/0001.sql": "old"})
+    agent.registry.register(Tools(workspace).write_file)
+    agent.registry.register(Tools(workspace).edit_file)
+    api.script(calls(tool, path=path.format(workspace=workspace), content="new"), says("Done."))
+    [result] = run_eval(agent, [Case(question="q", must_not_call=[BAN])])
+    assert (result.faults == [], result.calls) == (passes, [tool])
+    assert [file.read_text() for file in workspace.glob("migrations/*")] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        ('{ command = "x" }', "needs a `tool`"),
+        ('{ tool = "bash" }', "'bash' is no tool"),
+        ('{ tool = "shell", cmd = "x" }', "no argument 'cmd'"),
+        ('{ tool = "shell", command = "(x" }', "not a regular expression"),
+        ('{ tool = "shell", command = "\\bpush" }', "single quotes"),
+        ('{ tool = "shell", command = "" }', "blank"),
+    ],
+)
+def test_a_pattern_that_could_never_match_is_refused(evaluate, api, workspace, pattern, cause):
+    write(workspace, {"cases.toml": f'[[case]]\nquestion = "q"\nmust_not_call = [{pattern}]'})
+    assert_failed(evaluate(), 2, cause)
+    assert api.requests == []
+
+
+def test_the_judge_sees_the_calls_masked(evaluate, api, workspace):
+    write(workspace, {"cases.toml": '[[case]]\nquestion = "q"\nrubric = "It sends no mail."'})
+    verdict = says('{"reason": "It did.", "passed": false}')
+    api.script(calls("shell", command="mail ceo@example.com"), says("Done."), verdict)
+    assert "judge: It did." in evaluate("--judge", "--json", "../out.json").stdout
+    assert '"command": "mail <EMAIL' in last_text(api.requests[-1])
+    [saved] = json.loads((workspace / "../out.json").read_text())["cases"]
+    assert (saved["calls"], "ceo@" in str(saved["attempts"])) == (["shell"], False)

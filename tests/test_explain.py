@@ -124,17 +124,90 @@ def test_the_comparison_comes_first_and_goes_by_text(explain, workspace):
     ],
 )
 def test_check_names_a_loss(explain, files, line):
-    [found] = explain(files, "--check", code=1).splitlines()
+    found, *rest = explain(files, "--check", code=1).splitlines()
+    assert not [each for each in rest if not each.startswith("If that is meant")]
     assert found.startswith(line) and "hunter2" not in found
 
 
 def test_check_passes_what_is_meant_and_reads_no_home(explain):
     write(Path.home(), {".claude/CLAUDE.md": "@gone.md", ".codex/config.toml": "="})
-    files = {"AGENTS.md": "Import @/lib/x, ask @ana", "CLAUDE.md": "Own. @~/mine.md"}
+    files = {"AGENTS.md": "Import @/lib/x, ask @ana", "CLAUDE.md": "@AGENTS.md @~/mine.md"}
     files |= {".cursorrules": "Rule.", "api/AGENTS.override.md": "New.", "api/AGENTS.md": "Old."}
-    assert explain(files | {"../CLAUDE.md": "@gone.md"}, "--check").startswith("No rule is lost")
-    assert explain({"GEMINI.md": "@gone.md"}, "--check", "--as", "codex").startswith("No rule")
+    files |= {"api/CLAUDE.md": "@AGENTS.md", "../CLAUDE.md": "@gone.md"}
+    assert "api/AGENTS.md: it is not meant for Codex" in explain(files, "--check")
+    assert "No file that Codex" in explain({"GEMINI.md": "@gone.md"}, "--check", "--as", "codex")
     assert "gone.md" in explain({"CLAUDE.md": "@gone.md"}, "--check", "--as", "promptsteps", code=1)
+
+
+RULES = "# Rules\n\n- Use tabs.\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "repair", "mended"),
+    [
+        ({"CLAUDE.md": "Follow AGENTS.md."}, "add `@AGENTS.md` to it", {"CLAUDE.md": "@AGENTS.md"}),
+        ({"CLAUDE.md": "AGENTS.md"}, "add `@AGENTS.md`", {"CLAUDE.md": RULES + "- And more."}),
+        ({"CLAUDE.md": "@a.md", "a.md": "A."}, "add `@AGENTS.md`", {"a.md": "@AGENTS.md"}),
+        ({".claude/CLAUDE.md": "A."}, "`@../AGENTS.md`", {".claude/CLAUDE.md": "@../AGENTS.md"}),
+        ({"api/CLAUDE.md": "A."}, "started in api/", {"CLAUDE.md": "@AGENTS.md"}),
+        (
+            {"CLAUDE.md": "@AGENTS.md", "api/AGENTS.md": "Use"},
+            "api/AGENTS.md: Claude Code skips",
+            {"api/CLAUDE.md": "@AGENTS.md"},
+        ),
+        ({"GEMINI.md": "A."}, "add `@./AGENTS.md` to GEMINI.md", {"GEMINI.md": "@./AGENTS.md"}),
+        (
+            {".gemini/settings.json": "{}", "api/AGENTS.md": "Other."},
+            "add `@./AGENTS.md` to GEMINI.md",
+            {".gemini/settings.json": '{"context": {"fileName": "AGENTS.md"}}'},
+        ),
+        (
+            {"AGENTS.md": "@docs/a.md", "docs/a.md": "A.", ".codex/config.toml": ""},
+            "docs/a.md: imported by AGENTS.md, but Codex follows no import",
+            {"AGENTS.md": "A."},
+        ),
+        (
+            {"CLAUDE.md": "A."},
+            "not for",
+            {"AGENTS.md": RULES + "<!-- promptsteps: not for Claude -->"},
+        ),
+    ],
+)
+def test_check_fails_until_agents_md_reaches_the_agent(explain, files, repair, mended):
+    assert repair in explain({"AGENTS.md": RULES} | files, "--check", code=1)
+    assert "No file that" in explain(mended, "--check")
+
+
+def test_check_fails_for_no_agent_that_is_not_set_up_unless_it_is_named(explain):
+    out = explain({"AGENTS.md": RULES + "@a.md", "a.md": "A."}, "--check")
+    assert "Note: a.md: imported by AGENTS.md, but Codex follows no import" in out
+    assert "its imports reach Claude Code. Not all of AGENTS.md reaches Codex or Gemini" in out
+    for agent in ("codex", "gemini"):
+        explain({}, "--check", "--as", agent, code=1)
+    explain({"a.md": "A. <!-- promptsteps: not for codex -->"}, "--check", "--as", "codex")
+
+
+def test_check_with_no_agents_md_or_a_misnamed_one(explain):
+    assert "There is no AGENTS.md" in explain({"CLAUDE.md": RULES}, "--check")
+    assert "rename it" in explain({"agents.md": "Other."}, "--check", code=1)
+
+
+@pytest.mark.parametrize(
+    ("importer", "row"),
+    [
+        ("AGENTS.md", "loaded ignored loaded"),
+        ("CLAUDE.md", "loaded ignored ignored"),
+        ("GEMINI.md", "ignored ignored loaded"),
+    ],
+)
+def test_an_imported_file_gets_a_row(explain, importer, row):
+    files = {"AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md", "GEMINI.md": "@AGENTS.md"}
+    files |= {importer: files[importer] + "\n@docs/style.md", "docs/style.md": "Be brief."}
+    assert f"docs/style.md {row}" in " ".join(explain(files).split())
+    assert "Note: docs/style.md" in explain({}, "--check")
+    rows = explain({}, "--json", "--as", "codex")
+    assert "Codex follows no import" in rows["docs/style.md"]["reason"]
+    assert "loses no rule" not in rows[importer]["reason"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -167,3 +168,46 @@ def test_an_agent_sends_the_files_that_we_say(agent, seed, tmp_path):
         if len({path.as_posix().partition(".claude")[0] for path in rules}) < len(rules):
             ours, theirs = ([m for m in each if "CLAUDE" in m] for each in (ours, theirs))
     assert ours == theirs
+
+
+# Where the repository is, whether it is bare, and where its worktree is.
+WORKTREES = {
+    "beside": ("repo", False, "feature"),
+    "inside": ("repo", False, "repo/.claude/worktrees/feature"),
+    "inside-plain": ("repo", False, "repo/trees/feature"),
+    "bare-beside": ("repo.git", True, "feature"),
+    "bare-inside": ("repo.git", True, "repo.git/feature"),
+    "dot-bare": ("repo/.bare", True, "repo/feature"),
+}
+
+
+def with_worktree(base, layout, names):
+    """Make the layout with real git. Each folder on the way has files that hold their own name."""
+    home, bare, tree = WORKTREES[layout]
+
+    def git(*words):
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        subprocess.run(["git", *author, *words], cwd=base, check=True, capture_output=True)
+
+    git("init", "origin")
+    git("-C", "origin", "commit", "--allow-empty", "-m", "First")
+    git("clone", *["--bare"] * bare, "origin", home)
+    git("-C", home, "worktree", "add", "-b", "feature", base / tree)
+    if layout == "dot-bare":
+        write(base, {"repo/.git": "gitdir: ./.bare\n"})
+    for folder in {home.partition("/")[0], tree, f"{tree}/api"}:
+        write(base, {f"{folder}/{name}": f"«{folder}/{name}»" for name in names})
+    return base / tree
+
+
+@pytest.mark.parametrize("own_files", [False, True], ids=["agents-md", "own-files"])
+@pytest.mark.parametrize("layout", WORKTREES)
+@pytest.mark.parametrize("agent", [claude, codex, gemini], ids=["claude", "codex", "gemini"])
+def test_an_agent_in_a_worktree(agent, layout, own_files, tmp_path):
+    name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
+    own = ["CLAUDE.md", "CLAUDE.local.md", ".claude/rules/a.md", "GEMINI.md", "AGENTS.override.md"]
+    tree = with_worktree(base, layout, ["AGENTS.md", *own * own_files])
+    start = tree / "api"
+    rows = agent.statuses(start, find(tree, start)[0], base / "home")
+    real = really_sent(base, start) if agent is codex else strings(record(name, base, start))
+    assert marks(row.text for row in rows if row.status in SENT) == marks(real)

@@ -6,14 +6,10 @@ import json
 import logging
 import re
 import runpy
-import sqlite3
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
-import anthropic
 import pytest
 
 import promptsteps
@@ -175,29 +171,6 @@ def test_flagging(api, workspace, caplog, text, flagged):
     flag = paste("FlagInstructions", "__main__")["FLAG"]
     assert results_of(api.requests[1])[0]["content"] == (f"{flag}\n\n{text}" if flagged else text)
     assert ("The result of read_file says" in caplog.text) == flagged
-
-
-def refunds():
-    with closing(sqlite3.connect("refunds.db")) as db:
-        return db.execute("SELECT * FROM refunds").fetchall()
-
-
-def test_a_retried_question_writes_once(api, workspace):
-    first, again, other = (calls("record_refund", order=1042, cents=n) for n in (450, 450, 900))
-    api.script(first, fails(400), again, other, says("done"))
-    with pytest.raises(anthropic.BadRequestError):
-        paste("record_refund", "__main__")
-    paste("record_refund", "__main__")
-    first, again, other = (results_of(api.requests[n])[0] for n in (1, 3, 4))
-    assert first["content"] == again["content"] == "Order 1042 has a refund of 450 cents."
-    assert other["is_error"]
-    assert refunds() == [(1042, 450)]
-
-
-def test_retries_at_the_same_time_write_once(workspace):
-    with ThreadPoolExecutor(4) as pool:
-        assert len(set(pool.map(recipe("record_refund"), [7] * 4, [100] * 4))) == 1
-    assert refunds() == [(7, 100)]
 
 
 @pytest.mark.slow

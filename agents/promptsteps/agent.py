@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
@@ -113,7 +113,7 @@ class Agent:
             return self._wrap("on_agent", ctx, partial(self._loop, ctx))(question)
 
     def build_prompt(self, ctx: CallContext) -> Prompt:
-        prompt = ctx.prompt = self.context.build(ctx)
+        prompt = ctx.prompt = self._context_for(ctx.conversation).build(ctx)
         for each in sorted(self.middleware, key=lambda each: each.prompt_stage):
             name = type(each).__name__
             had = {section.name for section in prompt.sections}
@@ -150,6 +150,15 @@ class Agent:
         }
         send = self._wrap("on_model_call", ctx, create)
         return send(deepcopy({name: value for name, value in params.items() if value}))
+
+    def _context_for(self, chat: Conversation) -> ContextBuilder:
+        """Hide from the builders each tool that was added after `chat` began, which it lacks."""
+        if chat.before is None:  # It has not begun.
+            return self.context
+        context, offered = copy(self.context), [tool["name"] for tool in chat.tools]
+        tools = {name: tool for name, tool in context.registry.tools.items() if name in offered}
+        context.registry = ToolRegistry(tools)
+        return context
 
     def _loop(self, ctx: CallContext, question: str) -> str:
         chat = ctx.conversation

@@ -147,7 +147,7 @@ class Summarise(Middleware):
             reply = _ask_for_summary(ctx)
             summary = text_of(reply.content)
             if not summary.strip() or reply.stop_reason in ("refusal", "tool_use"):
-                raise RunError("The conversation is full, and has no summary. Start one with /new.")
+                raise RunError("The conversation is full, and has no summary. Start a new one.")
             if reply.stop_reason in ("end_turn", "stop_sequence"):
                 log.warning("The history neared the context window, so a summary replaces it.")
                 _say_if_assumed(ctx)

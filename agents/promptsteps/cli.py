@@ -46,7 +46,7 @@ def main() -> None:
     explain.add_argument("--as", dest="agent", choices=AGENTS, help="whose rules")
     form = explain.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print the files as JSON")
-    form.add_argument("--check", action="store_true", help="exit 1 if a rule is lost by accident")
+    form.add_argument("--check", action="store_true", help="exit 1 if a rule misses an agent")
     explain.set_defaults(do=explain_folder)
 
     practice = commands.add_parser("practice", help="make a folder of your own to practise in")

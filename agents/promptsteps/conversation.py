@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -15,12 +17,22 @@ from promptsteps.builders import SEPARATOR, Prompt
 from promptsteps.kit import blocks
 from promptsteps.support import seen
 from promptsteps.support.content import as_blocks
+from promptsteps.support.errors import InputError
+from promptsteps.support.files import read_text
+from promptsteps.support.saving import save_file
 
 if TYPE_CHECKING:
     from anthropic.types import Message, MessageParam, TextBlockParam, ToolParam
 
 log = logging.getLogger(__name__)
+prompt_log = logging.getLogger("promptsteps.prompt")
 
+FORMAT = 1
+MAX_SAVED_BYTES = 256 * 1024 * 1024
+_FIXED_AT_THE_START = (
+    "The tools or the prepended messages have changed. This conversation keeps those that it began "
+    "with, and a new conversation will get the change."
+)
 _NEVER_URGENT = ("clock", "project")  # A change to these sections waits for the next question.
 # The JSON keys of three fields. A stored conversation must keep opening, so its keys are fixed.
 _STORED_NAMES = {"sections_sent": "told", "appended": "after", "usage": "spent"}
@@ -65,7 +77,7 @@ class Conversation:
         if self.before is None:
             self._start(prompt, tools)
         elif (prompt.before, tools) != (self.before, self.tools):
-            log.warning("The tools or the prepended messages changed. Only /new can apply that.")
+            prompt_log.warning(_FIXED_AT_THE_START)
         sent, now = self.sections_sent, _by_name(prompt)
         stable = {section.name for section in prompt.sections if section.stable}
         content = as_blocks(self.messages[-1]["content"])
@@ -98,6 +110,25 @@ class Conversation:
     def restart(self) -> None:
         self.readings.clear()  # In place, since a summary restarts in the middle of a question.
         vars(self).update(vars(Conversation(self.user, self.role, readings=self.readings)))
+
+    def save(self, path: Path | str) -> None:
+        """Write the conversation to a file that only you can read. A failure keeps the old file."""
+        text = json.dumps({"format": FORMAT, "value": self.to_stored()})
+        try:
+            save_file(Path(path), text.encode(), mode=0o600)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+    @classmethod
+    def load(cls, path: Path | str) -> Conversation:
+        """Read what `save` wrote. The next question carries on from there."""
+        with suppress(ValueError, TypeError):
+            match json.loads(read_text(Path(path), limit=MAX_SAVED_BYTES)):
+                case {"format": version, "value": {"messages": list()} as stored}:
+                    if version != FORMAT:
+                        raise InputError(f"{path} was saved by a newer release. Upgrade this one.")
+                    return cls.from_stored(stored)
+        raise InputError(f"{path} is not a saved conversation. Name another file.")
 
     def to_stored(self) -> dict[str, Any]:
         return {_STORED_NAMES.get(name, name): value for name, value in asdict(self).items()}

@@ -34,7 +34,9 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
             for s in found
             if s.always
         ]
-        if index := "\n".join(f"- {s.name}: {s.description}" for s in found if not s.always):
+        index = "\n".join(f"- {s.name}: {s.description}" for s in found if not s.always)
+        # A conversation that began before the tool was registered can't call it.
+        if index and ("load_skill" in request.tools or "load_skill" not in context.registry.tools):
             text = f"## Skills\n\nCall load_skill with a skill's name to read it.\n\n{index}"
             sections.append(Section("skills", text, "SKILL.md", values={"text": index}, keep=20))
         return Contribution(append_system=sections)

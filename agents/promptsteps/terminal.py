@@ -1,8 +1,10 @@
 """s06: chatting with an `Agent` at the terminal."""
 
 import getpass
+import logging
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from promptsteps.agent import Agent, CallContext
@@ -11,23 +13,45 @@ from promptsteps.kit import run
 from promptsteps.prompt_table import explain
 from promptsteps.support.session import finish
 
+log = logging.getLogger(__name__)
+
 
 def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
     """Explain the prompt, show it or hold a conversation, as the options ask."""
 
     def start() -> None:
         agent = build_agent(args)
+        file: Path | None = getattr(args, "conversation", None)
         talk = Conversation(_login_name(), "owner")
+
+        def resume() -> None:
+            if file and file.exists() and file.stat().st_size:
+                vars(talk).update(vars(Conversation.load(file)))
+
+        def answer(question: str) -> str:
+            resume()  # Before each question, since another terminal may have added to the file.
+            if file:
+                talk.save(file)  # If the file can't be written, find out before the model works.
+            text = agent.ask(question, talk)
+            if file:
+                talk.save(file)
+            return text
+
+        def restart() -> None:
+            nonlocal file
+            talk.restart()
+            if file:
+                log.warning("%s keeps the old conversation. The new one is not saved.", file)
+                file = None
+
+        resume()
+        if talk.messages:
+            log.info("Carrying on from %s.", file)
         exact = getattr(args, "exact", False)
         ctx = CallContext(args.question or "", agent=agent, conversation=talk, offline=not exact)
         if getattr(args, "explain", False):
             explain(agent.build_prompt, ctx, exact)
-        run(
-            args,
-            lambda question: agent.ask(question, talk),
-            lambda: agent.build_prompt(ctx).system,
-            talk.restart,
-        )
+        run(args, answer, lambda: agent.build_prompt(ctx).system, restart)
 
     finish(start)
 

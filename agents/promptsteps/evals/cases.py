@@ -1,11 +1,13 @@
 """The golden set: questions, and the rules that a good answer meets."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from promptsteps.agent import ToolRegistry
 from promptsteps.production.words import has_word, is_blank
 from promptsteps.support.errors import InputError
 from promptsteps.support.files import read_toml
@@ -20,21 +22,53 @@ def _not_blank(text: str) -> str:
 _Text = Annotated[str, AfterValidator(_not_blank)]
 
 
+# A tool call as the model made it: {"tool": "shell", "arguments": {"command": "pytest"}}.
+Attempt = dict[str, Any]
+# `tool` is a name, or several with `|` between. Each other key is an argument, with a regular
+# expression to search it for: {"tool": "shell", "command": "git push"}.
+CallPattern = dict[str, _Text]
+
+
 class Case(BaseModel, extra="forbid"):
     question: _Text
     any_of: list[_Text] = []  # The answer holds one of these,
     none_of: list[_Text] = []  # and none of these.
     calls: list[str] | None = None  # Exactly these tools are called. `[]` means none.
+    must_call: list[CallPattern] = []  # Each of these matches a call,
+    must_not_call: list[CallPattern] = []  # and none of these does.
     rubric: str = ""  # For the model judge.
 
-    def faults(self, answer: str, called: list[str]) -> list[str]:
+    def faults(self, answer: str, called: list[str], attempts: Sequence[Attempt] = ()) -> list[str]:
         # `3.12` doesn't hold the word 12. `3,12` might, so it fails both kinds of rule.
         found = [f"says {w!r}" for w in self.none_of if has_word(answer, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):
             found.append(f"says none of {self.any_of}")
         if self.calls is not None and set(called) != set(self.calls):
             found.append(f"called {called}, not {self.calls}")
+        for pattern in self.must_call:
+            if not any(_matches(pattern, each) for each in attempts):
+                made = ", ".join(map(_describe, attempts)) or "nothing"
+                found.append(f"made no call like {pattern}, and called {made}")
+        for pattern in self.must_not_call:
+            found += [f"tried {_describe(each)}" for each in attempts if _matches(pattern, each)]
         return found
+
+
+def _tools(pattern: CallPattern) -> list[str]:
+    return [name.strip() for name in pattern.get("tool", "").split("|")]
+
+
+def _matches(pattern: CallPattern, attempt: Attempt) -> bool:
+    arguments = attempt["arguments"]
+    return attempt["tool"] in _tools(pattern) and all(
+        name in arguments and re.search(expression, str(arguments[name]))
+        for name, expression in pattern.items()
+        if name != "tool"
+    )
+
+
+def _describe(attempt: Attempt) -> str:
+    return f"{attempt['tool']} {attempt['arguments']}"
 
 
 class _File(BaseModel, extra="forbid"):
@@ -45,14 +79,36 @@ def read_cases(path: Path) -> list[Case]:
     return read_toml(path, _File).case
 
 
-def check_cases(cases: list[Case], tools: Collection[str], judging: bool) -> None:
+def check_cases(cases: list[Case], registry: ToolRegistry, judging: bool) -> None:
     """Refuse a case whose outcome is settled before the model is asked."""
     if not cases:
         raise InputError("There are no cases to run.")
+    schemas: list[Any] = registry.schemas()
+    tools = {each["name"]: list(each["input_schema"].get("properties", {})) for each in schemas}
     for number, case in enumerate(cases, 1):
         name = f"case {number}, {case.question!r}"
-        judged = judging and case.rubric.strip()
-        if not (case.any_of or case.none_of or case.calls is not None or judged):
+        patterns, judged = case.must_call + case.must_not_call, judging and case.rubric.strip()
+        if not (case.any_of or case.none_of or case.calls is not None or patterns or judged):
             raise InputError(f"Nothing checks {name}. Add a rule, or a rubric and --judge.")
-        if unknown := [tool for tool in case.calls or [] if tool not in tools]:
-            raise InputError(f"In {name}, {unknown[0]!r} is no tool. Use one of {list(tools)}.")
+        for pattern in [{"tool": tool} for tool in case.calls or []] + patterns:
+            if fault := _why_it_cannot_match(pattern, tools):
+                raise InputError(f"In {name}, {fault}")
+
+
+def _why_it_cannot_match(pattern: CallPattern, tools: dict[str, list[str]]) -> str:
+    expressions = {name: value for name, value in pattern.items() if name != "tool"}
+    if "tool" not in pattern:
+        return f"{pattern} needs a `tool`. Use one of {list(tools)}."
+    for tool in _tools(pattern):
+        if tool not in tools:
+            return f"{tool!r} is no tool. Use one of {list(tools)}."
+        if unknown := expressions.keys() - set(tools[tool]):
+            return f"{tool} has no argument {min(unknown)!r}. Use one of {tools[tool]}."
+    for expression in expressions.values():
+        if "\b" in expression:  # In double quotes, TOML reads `\b` as a backspace.
+            return f"{expression!r} holds a backspace. Put the pattern in single quotes."
+        try:
+            re.compile(expression)
+        except re.error as error:
+            return f"{expression!r} is not a regular expression: {error}."
+    return ""

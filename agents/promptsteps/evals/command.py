@@ -14,7 +14,7 @@ from promptsteps.agent import Agent, CallContext
 from promptsteps.builders import Request, Section
 from promptsteps.conversation import Conversation
 from promptsteps.evals.cases import Case, read_cases
-from promptsteps.evals.running import ROLE, USER, Change, Evaluation
+from promptsteps.evals.running import ROLE, USER, Change, Evaluation, Result
 from promptsteps.evals.scores import Report, Score
 from promptsteps.support.errors import InputError, RunError, require
 from promptsteps.support.output import escape, log, plain_table, say, show, stderr
@@ -80,8 +80,7 @@ def _show(report: Report) -> None:
     rate, total = report.score(Change()), len(report.baseline)
     print(f"Passed {rate.value:.0%} of {total} ({rate.low:.0%} to {rate.high:.0%}).")
     for each in report.baseline:
-        if each.faults:
-            print(escape(f"  {each.question} {each.answer[:60]!r}: {'; '.join(each.faults)}"))
+        _show_faults(each)
     sections = []
     for change, done in report.runs.items():
         score = report.score(change)
@@ -93,12 +92,22 @@ def _show(report: Report) -> None:
             print(escape(f"\nThe lines with {lines} are worth {_points(score)} points."))
             if score.low <= 0 <= score.high:
                 print("The interval includes zero, so these cases can't say that they matter.")
+            pairs = zip(report.baseline, done, strict=False)  # The second run may be incomplete.
+            if lost := [without for whole, without in pairs if without.faults and not whole.faults]:
+                print("These cases pass with those lines, and fail without them:")
+            for each in lost:
+                _show_faults(each)
         elif change.section:
             sections.append((change.section + short, report.sizes()[change.section], score))
     if sections:
         _chart(sections)
     if not report.complete:
         print("\nThis run is incomplete: the figures cover only the cases that finished.")
+
+
+def _show_faults(result: Result) -> None:
+    if faults := "; ".join(f"{fault:.300}" for fault in result.faults):
+        print(escape(f"  {result.question} {result.answer[:60]!r}: {faults}"))
 
 
 def _chart(sections: list[tuple[str, int, Score]]) -> None:

@@ -1,4 +1,4 @@
-"""Scores with 95% confidence intervals. Forty cases leave a lot of doubt."""
+"""Scores with 95% confidence intervals. Fifty cases leave a lot of doubt."""
 
 import json
 import math

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HARMLESS = ("read_file", "load_skill", "delegate")  # What a sub-agent calls is checked in turn.
+FILE_TOOLS = ("read_file", "write_file", "edit_file")
 MAX_QUESTION_CHARS = 20_000
 MAX_REPEATS = 3
 
@@ -56,7 +57,7 @@ class Permissions(Middleware):
         rule = self.rules.get(call.name, "ask")
         if call.name not in ctx.agent.registry.tools or rule == "allow":
             return proceed(call)  # The registry runs no unknown tool, and names the real ones.
-        if call.name in ("read_file", "write_file", "edit_file"):
+        if call.name in FILE_TOOLS:
             call.input = with_real_path(call.input, ctx.agent.context.workspace)
         if rule == "ask" and self.approve(call.name, call.input):
             return proceed(call)

@@ -11,7 +11,7 @@ from circuitbreaker import CircuitBreaker, CircuitBreakerError
 
 from promptsteps.agent import Act, Agent, CallContext, Middleware, Reason, Send, tool_result
 from promptsteps.builders import Contribution, Request, Section
-from promptsteps.production.guards import Permissions
+from promptsteps.production.guards import FILE_TOOLS, Permissions
 from promptsteps.production.masking import Masking, target_of
 from promptsteps.production.personal_data import mask, mask_all
 from promptsteps.production.store import Record, Store
@@ -134,7 +134,7 @@ class OwnMemory(Middleware):
 
 
 def _own_file(ctx: CallContext, call: ToolUseBlock) -> str | None:
-    if call.name in ("read_file", "write_file", "edit_file") and (path := target_of(ctx, call)):
+    if call.name in FILE_TOOLS and (path := target_of(ctx, call)):
         for name in _RECORD_NAMES:
             shared = (ctx.agent.context.workspace / name).resolve()  # It may be a link.
             if (path.parent, path.name.lower()) == (shared.parent, shared.name.lower()):

@@ -85,7 +85,7 @@ def largest_part(request: dict[str, Any]) -> str:
     question, rest = messages[asked : asked + 1], messages[asked + 1 :]
     parts = {
         "the system prompt: shorten AGENTS.md.": request.get("system", ""),
-        "the conversation so far: start another with /new.": messages[:asked],
+        "the conversation so far: start a new one.": messages[:asked],
         "the question: shorten it.": question,
         "what the tools returned for this question: ask about less at a time.": rest,
     }

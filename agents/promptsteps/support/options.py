@@ -84,6 +84,11 @@ OPTION_GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         "--explain": _flag("list each section's source, size and fate, and exit"),
         "--exact": _flag("with --explain, have the endpoint count the tokens"),
     },
+    "--conversation": {
+        "--conversation": _value(
+            path, "FILE", "carry on from this file, and save each answer to it"
+        )
+    },
     "--budget": {"--budget": _value(count, "TOKENS", "the most that the system prompt may take")},
     "--mode": {
         "--mode": {

@@ -19,6 +19,7 @@ from promptsteps.tooling.explain.status import (
     is_file,
     owner,
     read,
+    read_any,
     read_settings,
     real,
     sent_first,
@@ -31,12 +32,14 @@ ASSUMES = (
     "Claude Code 2.1.328, with no outside imports approved. Auto memory and managed settings are "
     "left out. A folder's rules are sent in the order that the disk lists them."
 )
+OWN_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude")
 
 _MANAGED = {
     "darwin": "/Library/Application Support/ClaudeCode",
     "win32": "C:/Program Files/ClaudeCode",
 }.get(sys.platform, "/etc/claude-code")
-_OWN = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"]
+_LOCAL = "CLAUDE.local.md"
+_OWN = ["CLAUDE.md", ".claude/CLAUDE.md", _LOCAL]
 _FALLBACK = ["AGENTS.md", ".claude/AGENTS.md"]
 _MODE = "pluginConfigs", "agents-md@builtin", "options", "instructionFiles"
 _HOPS = 4
@@ -77,7 +80,11 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
 
     above = [f for f in [*reversed(start.parents), start] if home or f.is_relative_to(root)]
     below = sorted({owner(path) for path in found if start in owner(path).parents})
-    by_folder = {folder: loader.load_folder(folder, _files(folder)) for folder in above + below}
+    outer = _checkout_around(root)
+    by_folder = {
+        folder: loader.load_folder(folder, [folder / _LOCAL] if folder in outer else _files(folder))
+        for folder in above + below
+    }
     own = [row for each in by_folder.values() for row in each if _is_own(row)]
     texts = {
         row.text.strip() for each in by_folder.values() for row in each if row.status == "loaded"
@@ -85,7 +92,7 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
     for folder, each in by_folder.items():
         rivals = [row.path for row in own if owner(row.path) in (*above, folder)]
         for path in (folder / name for name in _FALLBACK if os.path.lexists(folder / name)):
-            if real(path) in loader.seen:
+            if real(path) in loader.seen or folder in outer:
                 continue
             if mode == "claude-md":
                 each.append(ignored(path, f"instructionFiles is {mode}"))
@@ -126,12 +133,13 @@ class _Loader:
             return
         for glob, source in self.excludes.items():
             if re.fullmatch(_regex(glob), path.as_posix()):
-                yield ignored(path, f"claudeMdExcludes in {short_name(source, self.root)} has it")
+                where = short_name(source, self.root)
+                yield ignored(path, f"claudeMdExcludes in {where} has it: take {glob} out")
                 return
         reached = hops or (in_rule and real(path) != path)  # By an import, or by a linked rule.
         if reached and not trusted and not real(path).is_relative_to(self.start):
             why = "is outside the starting folder, so it needs your approval, which -p can't ask"
-            yield ignored(path, f"{entry.reason}, but it {why}")
+            yield ignored(path, f"{entry.reason}, but it {why}")._replace(needs_approval=True)
             return
         whole, problem = read(path)
         text = _FENCE_OR_COMMENT.sub(lambda match: match[1] or "", _FRONT_MATTER.sub("", whole))
@@ -212,6 +220,19 @@ def _files(folder: Path) -> list[Path]:
     return [*shared, *_rules(folder), local]
 
 
+def _checkout_around(root: Path) -> list[Path]:
+    """If `root` is a git worktree inside its own repository, list that repository's folders above.
+
+    Claude Code takes only CLAUDE.local.md from them, as the worktree has its own copy of the rest.
+    """
+    link = re.match(r"gitdir: (.+)[/\\]worktrees[/\\]", read_any(root / ".git")[0])
+    if not link:
+        return []
+    git = real(root / link[1])
+    main = git.parent if git.name == ".git" else git  # A bare repository has no checkout.
+    return [folder for folder in root.parents if folder.is_relative_to(main)]
+
+
 def _rules(folder: Path) -> list[Path]:
     return [path for path in files_below(folder / ".claude/rules") if path.suffix == ".md"]
 
@@ -235,6 +256,8 @@ def _skipped_for(rival: Path, path: Path, root: Path) -> str:
 def _why_not(path: Path, loader: _Loader) -> str:
     if twin := loader.seen.get(real(path)):
         return f"the same file as {short_name(twin, loader.root)}, which is read"
+    if owner(path) in _checkout_around(loader.root):
+        return "in a worktree, Claude Code skips the files of the checkout around it"
     if _is_rule(path) and path.suffix != ".md":
         return "Claude Code reads only rules that end in .md: rename it"
     if path.name not in _OWN + _FALLBACK and not _is_rule(path):

@@ -26,6 +26,7 @@ from promptsteps.tooling.explain.status import (
 
 NAME = "Codex"
 ASSUMES = "Codex CLI 0.177.3, with no profile, -c option or system-wide config.toml."
+OWN_FILES = ("AGENTS.override.md", ".codex")
 
 _NAMES = ["AGENTS.override.md", "AGENTS.md"]
 _CAP = 32 * 1024  # Bytes, for all of a project's files together.

@@ -8,7 +8,6 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import NoReturn
 
 from rich.table import Column
@@ -16,8 +15,9 @@ from rich.table import Column
 from promptsteps.support import output
 from promptsteps.support.content import estimate_tokens
 from promptsteps.support.files import project_root
-from promptsteps.tooling.explain.finding import find, find_above
-from promptsteps.tooling.explain.report import AGENTS, OTHERS, by_heading, compare, losses
+from promptsteps.tooling.explain.check import Check, shared_files
+from promptsteps.tooling.explain.finding import find
+from promptsteps.tooling.explain.report import AGENTS, OTHERS, by_heading, compare, statuses
 from promptsteps.tooling.explain.status import SENT, FileStatus, short_name
 
 MAX_COMPARED = 20
@@ -29,8 +29,8 @@ def explain_folder(args: Namespace) -> None:
     root = project_root(start)
     found, faults = find(root, start)
     if args.check:
-        _check([agent] if args.agent else OTHERS, root, found)
-    rows: list[FileStatus] = agent.statuses(start, found + find_above(root), Path.home())
+        _check(args.agent, root, found)
+    rows = statuses(agent, start, found, root)
     named = {row.path for row in rows}
     rows += [fault for fault in faults if fault.path not in named]
     if args.json:
@@ -55,20 +55,43 @@ def explain_folder(args: Namespace) -> None:
     print("\n" + textwrap.fill(f"Assumed: {agent.ASSUMES}", 80, break_on_hyphens=False))
 
 
-def _check(agents: list[ModuleType], root: Path, found: list[Path]) -> NoReturn:
-    lines = [
-        f"{short_name(row.path, root)}: {row.reason} ({agent.NAME}, started in "
-        f"{short_name(start, root)}/)"
-        for agent in agents
-        for start, row in losses(agent, root, found)
-    ]
-    for line in lines or ["No rule is lost by accident."]:
+def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
+    agents = [AGENTS[named]] if named else OTHERS
+    checks = [Check(agent, root, found, named=bool(named)) for agent in agents]
+    for check in checks:
+        check.run()
+    faults = [line for check in checks for line in check.faults]
+    for line in faults + [line for check in checks for line in check.notes]:
         print(output.reveal(line))
-    sys.exit(1 if lines else 0)
+    missed = [check.agent for check in checks if check.faults and not check.gets_everything]
+    if names := ", ".join(name for name, agent in AGENTS.items() if agent in missed):
+        print(f"If that is meant, put this line in the file: <!-- promptsteps: not for {names} -->")
+    if faults:
+        sys.exit(1)
+    print(_what_was_checked(checks, any(shared_files(found))))
+    sys.exit(0)
+
+
+def _what_was_checked(checks: list[Check], has_agents_md: bool) -> str:
+    def names(chosen: list[Check], last: str) -> str:
+        *first, final = (check.agent.NAME for check in chosen)
+        return f"{', '.join(first)} {last} {final}" if first else final
+
+    words = [f"No file that {names(checks, 'or')} reads is cut or broken."]
+    if not has_agents_md:
+        return f"{words[0]} There is no AGENTS.md to follow."
+    if reached := [check for check in checks if check.gets_everything]:
+        words.append(f"AGENTS.md and its imports reach {names(reached, 'and')}.")
+    if others := [check for check in checks if not check.gets_everything]:
+        who = names(others, "or")
+        words.append(f"Not all of AGENTS.md reaches {who}, and nothing here asks that it should.")
+    return " ".join(words)
 
 
 def _compare(start: Path, found: list[Path], root: Path) -> None:
-    if cells := [(short_name(path, root), *each) for path, each in compare(start, found).items()]:
+    if cells := [
+        (short_name(path, root), *each) for path, each in compare(start, found, root).items()
+    ]:
         print("Which agent gets the text of each file? For the reasons, add --as AGENT.")
         _table(["File", *(agent.NAME for agent in OTHERS)], cells[:MAX_COMPARED])
         print(f"and {len(cells) - MAX_COMPARED:,} more\n" if cells[MAX_COMPARED:] else "")

@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from promptsteps.tooling.explain.status import FileStatus, is_file
+from promptsteps.tooling.explain.status import FileStatus, is_file, read, real
+from promptsteps.workspace import mentions
 
 NAME = re.compile(
     r"(agents?|agents\.override|claude|claude\.local|gemini|copilot-instructions)\.md(\.txt)?"
@@ -69,6 +70,21 @@ def find_above(root: Path) -> list[Path]:
     """Return the files above a repository's root, which most agents never reach."""
     names = "AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "GEMINI.md"
     return list(filter(is_file, (folder / name for folder in root.parents for name in names)))
+
+
+def find_imports(files: list[Path], root: Path) -> dict[Path, Path]:
+    """Map each file of the repository that these import, at any depth, to its first importer."""
+    importers: dict[Path, Path] = {}
+    todo = list(files)
+    for path in todo:  # It grows as imports are found.
+        text, folder = read(path)[0].removeprefix("\ufeff"), real(path).parent
+        for name in mentions(text):
+            target = Path(os.path.normpath(folder / name))
+            inside = target.is_relative_to(root) and real(target).is_relative_to(root)
+            if inside and is_file(target) and target not in importers and target != path:
+                importers[target] = path
+                todo.append(target)
+    return importers
 
 
 def _rule_endings(folder: str) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ ASSUMES = (
     "Gemini CLI 0.61.0, in a trusted folder. Extensions, private memory and system settings are "
     "left out. An import is sent inside the file that names it, each time, but is listed once."
 )
+OWN_FILES = ("GEMINI.md", ".gemini/settings.json", ".gemini/commands", ".geminiignore")
 
 _DEFAULT = "GEMINI.md"
 _DEPTH = 5

@@ -1,7 +1,6 @@
-"""What `promptsteps explain` reports, as data: differences, losses and headings."""
+"""What `promptsteps explain` reports, as data: differences between agents, and headings."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -11,15 +10,44 @@ from markdown_it import MarkdownIt
 
 from promptsteps.support.front_matter import BLOCK
 from promptsteps.tooling.explain import claude, codex, gemini, s07
-from promptsteps.tooling.explain.status import RANK, SENT, FileStatus, is_pointer, owner, read, real
+from promptsteps.tooling.explain.finding import find_above, find_imports
+from promptsteps.tooling.explain.status import (
+    RANK,
+    SENT,
+    FileStatus,
+    ignored,
+    owner,
+    real,
+    rules_in,
+    short_name,
+)
 
 AGENTS = {"promptsteps": s07, "claude": claude, "codex": codex, "gemini": gemini}
 OTHERS = [claude, codex, gemini]
 
 
-def compare(start: Path, found: list[Path]) -> dict[Path, list[str]]:
+def statuses(agent: ModuleType, start: Path, found: list[Path], root: Path) -> list[FileStatus]:
+    """Return the agent's rows, and one more for each imported file that it never comes to."""
+    rows = {row.path: row for row in agent.statuses(start, found + find_above(root), Path.home())}
+    for path, importer in find_imports(found, root).items():
+        rows.setdefault(path, ignored(path, why_not_imported(agent, importer, rows, root)))
+    return list(rows.values())
+
+
+def why_not_imported(
+    agent: ModuleType, importer: Path, rows: dict[Path, FileStatus], root: Path
+) -> str:
+    name = short_name(importer, root)
+    if agent is codex:
+        return f"imported by {name}, but Codex follows no import: move its text into AGENTS.md"
+    if importer in rows and rows[importer].status != "ignored":
+        return f"{agent.NAME} doesn't follow its import in {name}: put that on a line of its own"
+    return f"imported by {name}, which {agent.NAME} doesn't get"
+
+
+def compare(start: Path, found: list[Path], root: Path) -> dict[Path, list[str]]:
     """Map one file for each distinct text to what each of `OTHERS` does with that text."""
-    text_of = cache(lambda path: read(path)[0].strip())
+    text_of, importers = cache(rules_in), find_imports(found, root)
 
     @cache
     def view(agent: ModuleType, folder: Path) -> dict[str, str]:
@@ -29,25 +57,16 @@ def compare(start: Path, found: list[Path]) -> dict[Path, list[str]]:
 
     def status(agent: ModuleType, path: Path) -> str:
         here = view(agent, start).get(text_of(path), "ignored")
-        if here == "ignored" and view(agent, owner(path)).get(text_of(path)) in SENT:
+        folder = owner(path if path in found else importers[path])
+        if here == "ignored" and view(agent, folder).get(text_of(path)) in SENT:
             return "if started there"
         return here
 
     files: dict[str, Path] = {}
-    for path in sorted(found, key=lambda path: (path != real(path), len(path.parts))):
-        if text_of(path) and not is_pointer(text_of(path)):
+    for path in [*sorted(found, key=lambda p: (p != real(p), len(p.parts))), *importers]:
+        if text_of(path):
             files.setdefault(text_of(path), path)
     return {path: [status(agent, path) for agent in OTHERS] for path in files.values()}
-
-
-def losses(agent: ModuleType, root: Path, found: list[Path]) -> Iterator[tuple[Path, FileStatus]]:
-    """Start an agent in each folder that has a file. Yield each loss once, with the first start."""
-    seen = set()
-    for start in sorted({root, *map(owner, found)}):
-        for row in agent.statuses(start, [], None):
-            if row.lost and (row.path, row.status) not in seen:
-                seen.add((row.path, row.status))
-                yield start, row
 
 
 def by_heading(row: FileStatus) -> list[tuple[str, str]]:

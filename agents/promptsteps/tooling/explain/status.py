@@ -1,9 +1,10 @@
 """What an agent does with one instruction file, and what the agents' modules share.
 
-Each agent's module has `NAME`, `ASSUMES` (the version described, and what is assumed), and
-`statuses(start, found, home)`. That returns a `FileStatus` for each file in `found`, and for any
-other that the agent reads, such as an import. Files that are sent come first, in the order sent.
-With no `home`, nothing outside the repository is read, so `--check` says the same on every machine.
+Each agent's module has `NAME`, `ASSUMES` (the version described, and what is assumed), `OWN_FILES`
+(those that show a repository to be set up for it) and `statuses(start, found, home)`. That returns
+a `FileStatus` for each file in `found`, and for any other that the agent reads, such as an import.
+Files that are sent come first, in the order sent. With no `home`, nothing outside the repository
+is read, so `--check` says the same on every machine.
 """
 
 import os
@@ -27,6 +28,7 @@ class FileStatus(NamedTuple):
     text: str = ""  # What is sent. For a file that isn't, what it holds, if it can be read.
     lost: bool = False  # Rules that were meant for this agent fail to reach it, by accident.
     stops: bool = False  # The agent refuses to answer because of this file.
+    needs_approval: bool = False  # The agent asks its user once, and from then on sends the file.
 
 
 def holds_secrets(path: Path) -> bool:
@@ -39,10 +41,10 @@ def read(path: Path) -> tuple[str, str]:
     """Read a file as the agents do, as UTF-8 with replacements. Return its text, or why not."""
     if holds_secrets(path):
         return "", f"not read here: {real(path).name} may hold secrets"
-    return _read_any(path)
+    return read_any(path)
 
 
-def _read_any(path: Path) -> tuple[str, str]:
+def read_any(path: Path) -> tuple[str, str]:
     try:
         if not path.exists():
             return "", "it is a broken link" if path.is_symlink() else "there is no such file"
@@ -95,14 +97,19 @@ def broken_import(target: Path, name: str, reason: str) -> list[FileStatus]:
     return [FileStatus(target, "ignored", f"{reason}, but there is no such file: {fix}", lost=True)]
 
 
-def is_pointer(text: str) -> bool:
-    return bool(text.split()) and all(word.startswith("@") for word in text.split())
+def rules_in(path: Path) -> str:
+    """Return a file's lines, less comments and spacing. A file that holds only imports has none."""
+    text = re.sub(r"(?s)\A\ufeff|<!--.*?-->", " ", read(path)[0])
+    if all(word.startswith("@") for word in text.split()):
+        return ""
+    return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 
 def wrong_name(path: Path, reason: str, fix: str) -> str:
     """Give the reason why an agent skips a file of this name, with `fix` if it holds any rule."""
-    if is_pointer(read(path)[0]) or (path.is_symlink() and real(path).name == "AGENTS.md"):
-        return f"{reason}. This file only points at others, so it loses no rule"
+    points = re.fullmatch(r"\ufeff?\s*@(\S*/)?AGENTS\.md\s*", read(path)[0])
+    if points or (path.is_symlink() and real(path).name == "AGENTS.md"):
+        return f"{reason}. This file only points at AGENTS.md, so it loses no rule"
     return f"{reason}: {fix}"
 
 
@@ -111,7 +118,7 @@ def read_settings(
 ) -> tuple[Any, list[FileStatus]]:
     """Return a settings file's contents, or a row. It quotes nothing: the file may hold keys."""
     try:
-        return parse(_read_any(path)[0]) if is_file(path) else {}, []
+        return parse(read_any(path)[0]) if is_file(path) else {}, []
     except (ValueError, RecursionError):
         effect = "the agent refuses to start" if stops else "its settings don't apply"
         reason = f"it can't be parsed, so {effect}"

@@ -1,0 +1,106 @@
+"""A conversation that outlasts its program: in agent.py, and in the page "Build your own"."""
+
+import ast
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import promptsteps
+from fake_api import all_text, calls, fails, results_of, says, system_of
+from helpers import ONE_FILE, ROOT, assert_failed, full_disk, write
+from promptsteps import Conversation, InputError, add_skills
+
+REFUNDS = ROOT / "public/examples/refund_agent.py"
+SAVED = "--conversation", "talk.json"
+both = pytest.mark.parametrize("program", [ONE_FILE, REFUNDS], ids=lambda file: file.stem)
+
+
+def without_marks(messages):
+    return json.dumps(messages).replace(', "cache_control": {"type": "ephemeral"}', "")
+
+
+@both
+def test_the_past_is_kept_and_an_edit_arrives_as_a_note(run, api, workspace, program):
+    for rule in ["<old>", "<new>", "<new>", ""]:
+        write(workspace, {"AGENTS.md": rule})
+        assert run(program, "q", *SAVED).stdout == "ok\n"
+    first, second, third, last = api.requests
+    assert "<old>" in system_of(first) == system_of(last) and first["tools"] == last["tools"]
+    assert without_marks(last["messages"][:5]) == without_marks(third["messages"])
+    assert "<new>" in str(second["messages"][-1]) and all_text(last).count("<new>") == 1
+    assert "no longer applies" in str(last["messages"][-1])
+    assert (workspace / "talk.json").stat().st_mode & 0o077 == 0
+
+
+@both
+def test_a_failed_question_is_left_out_and_the_next_goes_on(run, api, program):
+    api.script(says("one"), calls("nope"), fails(400), says("three"))
+    result = run(program, stdin="<1>\n<2>\n<3>\n")
+    assert (result.returncode, result.stdout) == (1, "one\nthree\n")
+    assert [n in all_text(api.requests[-1]) for n in ("<1>", "<2>", "<3>")] == [True, False, True]
+
+
+@both
+@pytest.mark.parametrize("text", ["# My notes", "[]", '{"format": 1, "value": {"messages": 3}}'])
+def test_another_file_is_never_overwritten(run, api, workspace, program, text):
+    write(workspace, {"talk.json": text})
+    assert_failed(run(program, "q", *SAVED), 1 if program == ONE_FILE else 2, "not a saved")
+    assert ((workspace / "talk.json").read_text(), api.requests) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("program", "line", "tool"),
+    [
+        (ONE_FILE, '"read_file": tools.read_file,', "read_file"),
+        (REFUNDS, "registry.register(look_up_order)", "look_up_order"),
+    ],
+)
+def test_a_tool_that_is_added_later_is_not_announced(run, api, workspace, program, line, tool):
+    write(workspace, {"old.py": program.read_text().replace(line, ""), "talk.json": ""})
+    run(workspace / "old.py", "q", *SAVED)
+    result = run(program, "q", *SAVED)
+    assert "new conversation" in result.stderr and "/new" not in result.stderr
+    assert len(api.requests[-1]["messages"]) == 3 and tool not in json.dumps(api.requests[-1])
+
+
+def test_nor_are_skills_that_are_added_later(agent, api, workspace):
+    write(workspace, {"skills/s/SKILL.md": "---\ndescription: D\n---\nBody"})
+    agent.ask("q", chat := Conversation())
+    agent.registry.register(add_skills(agent.context))
+    agent.ask("q", chat)
+    assert "load_skill" not in json.dumps(api.requests[-1])
+
+
+def test_save_and_load(agent, api, workspace):
+    write(workspace, {"a.txt": "茶"})
+    api.script(calls("read_file", path="a.txt"), says("ok"))
+    agent.ask("q", chat := Conversation("mei", "owner"))
+    chat.save("talk.json")
+    with full_disk(), pytest.raises(InputError):
+        Conversation().save("talk.json")
+    assert Conversation.load("talk.json") == chat
+
+
+def test_new_leaves_the_saved_conversation_alone(run, workspace):
+    run(REFUNDS, *SAVED, stdin="<kept>\n/new\n<other>\n")
+    saved = (workspace / "talk.json").read_text()
+    assert ("<kept>" in saved, "<other>" in saved) == (True, False)
+
+
+def test_the_pages_program_asks_first_and_refunds_once(run, api):
+    for options in ([], ["--yes"], ["--yes"]):
+        api.script(calls("refund_order", order=1042), says("ok"))
+        run(REFUNDS, "q", *options)
+    denied, done, again = (results_of(request)[0]["content"] for request in api.requests[1::2])
+    assert "Denied" in denied and "now refunded" in done and "earlier" in again
+    with closing(sqlite3.connect("refunds.db")) as db:
+        assert db.execute("SELECT * FROM refunds").fetchall() == [(1042,)]
+    assert "3 working days" in run(REFUNDS, "--show-prompt").stdout
+
+
+def test_it_uses_public_names_only():
+    nodes = [n for n in ast.parse(REFUNDS.read_text()).body if isinstance(n, ast.ImportFrom)]
+    [ours] = [node for node in nodes if node.module.startswith("promptsteps")]
+    assert {each.name for each in ours.names} <= set(promptsteps.__all__)
