@@ -43,10 +43,7 @@ nav:
   - 简体中文: lessons/zh/index.md
 
 plugins:
-  search:
-    # An option's dashes are a word, and a file keeps its extension.
-    # Each Chinese character is a word.
-    separator: '[\s,:!=@\[\]()"`/]+|(?<=\w)-|(?<=--)\b|\.(?!\d|(?:md|py|toml|txt|jsonl?|env)\b)|(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])'
+  search: { enabled: false } # publish/search.py adds one that takes whole questions.
 
 theme:
   font: false # The theme's own fonts come from another host.

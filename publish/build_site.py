@@ -9,9 +9,9 @@ from pathlib import Path
 
 import downloads
 import mentions
-import search_index
+import search
 import source_pages
-from places import PAGES, ROOT, SITE, WORDS, names, relative, save, words
+from places import PAGES, ROOT, SITE, names, relative, save, words
 from playground import assemble
 
 PAGE_PATTERNS = "lessons/**/*.md", "docs/*.md", "CHANGELOG.md"
@@ -55,7 +55,7 @@ def byline(page: str) -> str:
         links.append(f"[{words(twin)['language']}]({relative(twin, page)})")
     if (script := f"agents/{Path(page).stem}.py") in source_pages.SCRIPTS:
         links.append(source_pages.download_line(script, page))
-    return f"\n{' · '.join(links)}\n{{ .byline data-search-exclude }}\n" if links else ""
+    return f"\n{' · '.join(links)}\n{{ .byline }}\n" if links else ""
 
 
 def copy_files(target: Path, *skipped: str) -> None:
@@ -72,15 +72,7 @@ def zensical(config: str) -> None:
 
 def add_chinese_pages() -> None:
     zensical("zensical.zh.yml")
-    # The search box has its English written into the theme's script, so these pages get a copy.
-    [script] = SITE.glob("assets/javascripts/bundle.*.js")
-    text = script.read_text("utf-8")
-    for english, chinese in WORDS["search"].items():
-        text = text.replace(english, chinese)
-    save(script.with_name("zh.js"), text)
-    for page in (ROOT / "build/zh").glob("lessons/zh/**/*.html"):
-        html = page.read_text("utf-8").replace(script.name, "zh.js")
-        save(SITE / page.relative_to(ROOT / "build/zh"), html)
+    shutil.copytree(ROOT / "build/zh/lessons/zh", SITE / "lessons/zh", dirs_exist_ok=True)
 
 
 def main() -> None:
@@ -89,7 +81,7 @@ def main() -> None:
     add_chinese_pages()
     copy_files(SITE)
     mentions.link_pages(list(MARKDOWN))
-    search_index.write()
+    search.write(list(MARKDOWN))
     # The theme's 404 page links from the host's root, which may not be the site's.
     (SITE / "public/404.html").replace(SITE / "404.html")
     (SITE / ".nojekyll").touch()  # Or GitHub Pages leaves out each name that starts with "_".

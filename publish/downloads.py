@@ -19,8 +19,5 @@ def write() -> None:
 
 def fragment(page: str) -> str:
     [wheel] = PAGES.glob("downloads/*.whl")
-    return str(words(page)["downloads"]).format(
-        archive=relative(ARCHIVE, page),
-        wheel=relative(f"downloads/{wheel.name}", page),
-        wheel_name=wheel.name,
-    )
+    links = {"archive": relative(ARCHIVE, page), "wheel": relative(f"downloads/{wheel.name}", page)}
+    return str(words(page)["downloads"]).format_map(links)

@@ -17,7 +17,7 @@ OPTION = re.compile(r"(?<![\w-])(--?[a-zA-Z][\w-]*)")
 MODULE = re.compile(r"\b(promptsteps(?:\.\w+)+)")
 # The package defines these, but a page that has them alone means a command, a method or a block.
 OTHER_MEANINGS = {"explain", "run", "tool_result"}
-MAY_WRAP = "article code:not(pre *), .language-sh code, .language-console code"
+MAY_WRAP = "article code:not(pre *), :is(.language-sh, .language-console) code"
 Targets = dict[str, str]  # A mention, and the URL that it leads to.
 
 
@@ -42,6 +42,10 @@ def link_pages(pages: list[str]) -> None:
             _link_words(soup, code, OPTION, {} if in_manual else ours, page)
         for code in soup.select(":is(.language-diff, .language-python) code"):
             _link_words(soup, code, MODULE, names, page)
+        for block in soup.select(".language-console, .language-text"):  # Output: nothing to paste.
+            block["class"] = " ".join([*block.get_attribute_list("class"), "no-copy"])
+        for code in soup.select("td code, th code"):
+            code.attrs |= {} if " " in code.text else {"class": "whole"}
         files[page].write_text(str(soup), "utf-8")
 
 

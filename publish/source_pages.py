@@ -67,8 +67,4 @@ def _page(name: str) -> str:
         links.append(download_line(name, page))
     formatter = HtmlFormatter(cssclass="highlight source", linespans="L", wrapcode=True)
     code = highlight(text_of(name), get_lexer_for_filename(name), formatter)
-    # Out of the search, where a hundred files would bury the lessons. Their names lead to the list.
-    return (
-        f"---\nsearch: {{ exclude: true }}\n---\n# `{Path(name).name}`\n\n"
-        f"`{name}` · {' · '.join(links)}\n{{ .byline }}\n\n{code}"
-    )
+    return f"# `{Path(name).name}`\n\n`{name}` · {' · '.join(links)}\n{{ .byline }}\n\n{code}"

@@ -50,6 +50,7 @@ def test_the_prompt_is_the_one_that_s03_prints(tab, tmp_path):
             (" \n", "Only this."),
             ("@CLAUDE.md\n", "Pointed at."),
             ("\ufeffAfter a byte-order mark.", ""),
+            ("", "@AGENTS.md"),
             ("", ""),
             (RULES, ""),
         ]
@@ -129,7 +130,7 @@ def test_the_class_can_be_edited_broken_and_reset(tab):
         run_class(tab, CLASS.replace(HINT, f"        {mistake}"))
         expect(tab.locator("#error")).to_contain_text(f"line {line}: {mistake}\n{error}")
         expect(tab.locator("#error")).to_be_in_viewport()
-        expect(tab.locator(".faulty")).to_have_text(str(line))
+        expect(tab.locator("#added")).to_be_empty()
     assert fits_the_screen(tab)
     tab.locator("#reset-class").click()
     expect(tab.locator("#error")).to_be_empty()
@@ -247,11 +248,113 @@ def test_before_python_loads_the_page_has_the_prompt_and_the_progress(tab, tmp_p
     expect(tab.locator("#progress")).to_be_hidden()
 
 
-@pytest.mark.parametrize("file", ["pyodide.asm.wasm", "pyodide.mjs"])
-def test_a_failed_download_is_reported(tab, file):
-    tab.context.route(f"**/{file}", lambda route: route.abort())
+FAULTS = {
+    "refused": lambda route: route.abort(),
+    "html": lambda route: route.fulfill(body="<!doctype html>", content_type="text/html"),
+}
+
+
+@pytest.mark.parametrize(
+    ("file", "fault"),
+    [
+        ("pyodide.asm.wasm", "refused"),
+        ("pyodide.asm.wasm", "html"),
+        ("pyodide.mjs", "refused"),
+        ("runner.zip", "html"),
+        ("worker.js", "refused"),
+        ("page.js", "html"),
+    ],
+)
+def test_a_failed_download_is_named_and_can_be_tried_again(tab, file, fault):
+    tab.context.route(f"**/{file}", FAULTS[fault], times=1)
     tab.goto(PAGE)
-    expect(tab.locator("#status")).to_contain_text("could not be loaded")
+    expect(tab.locator("#status")).to_contain_text(re.compile(f"could not be loaded.*{file}"))
+    tab.get_by_role("button", name="Try again").click()
+    expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+
+
+@pytest.mark.parametrize("file", ["pyodide.asm.wasm", "page.js"])
+def test_a_download_that_never_comes_is_given_up_on(tab, file):
+    tab.context.route(f"**/{file}", lambda _: None, times=1)
+    tab.goto(PAGE, wait_until="domcontentloaded")
+    if file == "page.js":
+        expect(tab.locator("#agents")).to_be_disabled()  # What was typed now would be wiped.
+    expect(tab.locator("#status")).to_contain_text("nothing has arrived")
+    tab.get_by_role("button", name="Try again").click()
+    expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+
+
+def test_wasm_under_a_wrong_type_still_runs(tab, site):
+    wasm = site / "playground/pyodide.asm.wasm"
+    tab.context.route("**/*.wasm", lambda r: r.fulfill(path=wasm, content_type="text/plain"))
+    load(tab)
+
+
+@pytest.mark.parametrize(("field", "panel"), [("#agents", "files"), ("#draft", "class")])
+def test_ctrl_z_after_a_reset_gives_the_text_as_it_was(tab, field, panel):
+    load(tab)
+    tab.click(f"#{panel}-tab")
+    tab.locator(field).press("Control+a")
+    tab.keyboard.type("Mine.")
+    tab.click(f"#reset-{panel}")
+    tab.click(field)
+    for _ in range(3):
+        tab.keyboard.press("Control+z")
+        expect(tab.locator(field)).to_have_value("Mine.")
+
+
+def test_a_broken_saved_class_takes_no_focus(tab):
+    load(tab)
+    run_class(tab, "oops")
+    tab.reload()
+    expect(tab.locator("#error")).to_contain_text("oops")
+    assert tab.evaluate("document.activeElement === document.body")
+
+
+@pytest.mark.parametrize("tab", [{"width": 1280, "height": 420}, PHONE], indirect=True)
+def test_the_bar_hides_neither_the_caret_nor_undo(tab):
+    def gap(selector):
+        box, bar = (tab.locator(each).bounding_box() for each in (selector, "#summary"))
+        return bar["y"] - box["y"] - box["height"]
+
+    load(tab)
+    for panel, field in [("files", "#agents"), ("class", "#draft")]:
+        tab.click(f"#{panel}-tab")
+        tab.fill(field, "# A line.\n" * 200)
+        tab.evaluate("scrollTo(0, 0)")
+        tab.keyboard.type("The last line.\n" * 2)
+        assert gap(field) > -15  # The caret is on the last line, above the field's own padding.
+        tab.locator(f"#reset-{panel}").evaluate("it => it.scrollIntoView({ block: 'end' })")
+        tab.click(f"#reset-{panel}")
+        expect(tab.locator("#stale")).to_be_hidden()
+        assert gap(f"#undo-{panel}") >= 0
+
+
+def test_a_loop_that_another_tab_has_mended_is_not_reported(tab):
+    load(tab)
+    run_class(tab, CLASS.replace(HINT, "        while True: pass"))
+    other = tab.context.new_page()
+    other.goto(PAGE)
+    expect(other.locator("#error")).to_contain_text("endless loop")
+    tab.click("#reset-class")
+    tab.click("#files-tab")
+    tab.fill("#agents", "Mended.")
+    for each in (tab, other):
+        expect(each.locator("#prompt")).to_contain_text("Mended.")
+        expect(each.locator("#error")).to_be_empty()
+
+
+@both_widths
+def test_a_full_store_and_a_large_file_are_named_in_view(tab):
+    load(tab)
+    tab.evaluate("text => document.getElementById('agents').value = text", "x" * 2**20)
+    tab.locator("#agents").press("x")
+    expect(tab.locator("#error")).to_have_text(re.compile(r"^\S*AGENTS.md is over the limit"))
+    tab.click("#reset-files")
+    tab.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('Full') } }")
+    tab.fill("#agents", "Kept.")
+    expect(tab.locator("#unsaved")).to_be_in_viewport(ratio=0.9)
+    expect(tab.locator("#prompt")).to_contain_text("Kept.")
 
 
 def test_each_source_has_its_own_colour_in_light_and_dark(tab):

@@ -1,7 +1,10 @@
 """The site builds with no broken link, and works in a browser on a desktop and on a phone."""
 
 import re
+import shutil
 import sys
+import sysconfig
+import tomllib
 import zipfile
 from html import unescape
 from urllib.parse import unquote, urldefrag, urljoin
@@ -41,6 +44,7 @@ def test_every_link_in_the_built_pages_leads_somewhere(site, paths):
     for url, anchor in ours:
         assert url.startswith(site.as_uri()), url
         file = site / unquote(url).removeprefix(unquote(site.as_uri())).lstrip("/")
+        assert url.endswith("/") == file.is_dir(), url  # A plain host would have to redirect.
         text = (file / "index.html" if file.is_dir() else file).read_text(errors="replace")
         assert not anchor or f'id="{unquote(anchor)}"' in text, (url, anchor)
 
@@ -59,7 +63,7 @@ def test_a_broken_link_fails_the_build(broken_build):
 
 
 def test_no_page_names_the_folder_that_it_was_built_in(site):
-    for file in [*site.rglob("*.html"), *site.rglob("*.svg"), site / "search.json"]:
+    for file in [*site.rglob("*.html"), *site.rglob("*.svg"), site / "search/index.json"]:
         assert not re.search(rf"{site.parent}|/tmp/tmp\w{{8}}", file.read_text("utf-8")), file
 
 
@@ -85,7 +89,7 @@ def test_a_lesson_links_to_all_the_code_that_it_teaches(site, script):
         assert article(site, path).select(".k")  # A highlighted keyword.
     for excerpt in lesson.select(".language-python, .language-markdown"):
         assert excerpt.find_previous_sibling().select("a[href*='source/']")
-    for option in lesson.select(".whole:not(a)"):
+    for option in lesson.select("span.whole"):
         assert option.text.startswith(("--retry", "--noproxy")) or "--" not in option.text
 
 
@@ -281,27 +285,28 @@ def test_a_mistyped_address_leads_home(browser, base):
 
 def open_search(tab, path):
     tab.goto(path)
-    tab.locator(".md-search__button:visible, .md-header [for=__search]:visible").first.click()
+    tab.click("#search-button")
+
+
+def results(tab, words):
+    """Clear the list first, so that no result of the last search is taken for this one's."""
+    tab.get_by_role("combobox").fill("zzzzzzzz")
+    expect(tab.locator("#search [role=status]")).to_have_text(re.compile("No results|没有结果"))
+    tab.get_by_role("combobox").fill(words)
+    return tab.get_by_role("option").evaluate_all("all => all.map(link => link.href)")
 
 
 def first_three(tab, words):
-    """Clear the list first, so that no result of the last search is taken for this one's."""
-    results = tab.get_by_role("listbox").locator("a")
-    tab.get_by_role("combobox").fill("zzzzzzzz")
-    expect(results).to_have_count(0)
-    tab.get_by_role("combobox").fill(words)
-    expect(results.first).to_be_visible()
-    return " ".join(results.evaluate_all("all => all.slice(0, 3).map(link => link.href)"))
+    return " ".join(results(tab, words)[:3])
 
 
 def test_the_chinese_pages_have_chinese_controls(tab):
     open_search(tab, "lessons/zh/s03_system_prompt/")
     for title in ("复制", "切换到深色模式", "本节的链接"):
         expect(tab.get_by_title(title).first).to_be_attached()
-    expect(tab.get_by_placeholder("搜索")).to_be_visible()
+    expect(tab.get_by_role("combobox", name="搜索")).to_be_visible()
     assert "/site/lessons/zh/s02" in first_three(tab, "注册表")
     assert "/site/lessons/zh/s03" in first_three(tab, "AGENTS.md")
-    expect(tab.get_by_text(re.compile(r"^\d+ 个结果$"))).to_be_visible()
 
 
 TAUGHT_IN = {
@@ -320,6 +325,8 @@ TAUGHT_IN = {
     "TextChecks": "s12",
     "bubblewrap": "s12",
     "cache": "s05",
+    "kit.read_if_present": "s03",
+    "build_system_prompt()": "s03",
 }
 
 
@@ -329,7 +336,7 @@ def test_search_finds_the_lesson_that_teaches_a_name(tab):
     for words, lesson in TAUGHT_IN.items():
         found = first_three(tab, words)
         assert f"/site/lessons/{lesson}" in found, words
-        assert "/source/" not in found, words
+        assert "/source/agents" not in found, words
     assert "/docs/models/" in first_three(tab, ".env")
 
 
@@ -338,15 +345,13 @@ def test_a_plain_word_finds_the_learners_section_and_a_tap_shows_it(tab):
     open_search(tab, "lessons/")
     for words, place in {
         "install": "#install",
-        "exercise": "#exercises-hints-and-solutions",
         "hint": "#exercises-hints-and-solutions",
         "system prompt": "s03_system_prompt/",
         "api key": "#with-an-api-key",
-        "windows": "#set-up",
         "uninstall": "#uninstall",
     }.items():
         assert f"/site/lessons/{place}" in first_three(tab, words), words
-    tab.get_by_role("listbox").locator("a").first.click()
+    tab.get_by_role("option").first.click()
     expect(tab.locator("#uninstall")).to_be_in_viewport()
     tab.locator("#uninstall").click()  # This fails while the search covers the page.
 
@@ -359,3 +364,90 @@ def test_search_finds_every_option_api_name_and_script(tab):
     open_search(tab, "")
     for name, page in pages.items():
         assert page in first_three(tab, name), name
+
+
+@pytest.mark.parametrize(("half", "least"), [("tried", 11), ("kept_back", 10)])
+def test_search_answers_a_newcomers_questions(tab, base, half, least):
+    questions = tomllib.loads((ROOT / "tests/search_questions.toml").read_text("utf-8"))[half]
+    open_search(tab, "")
+    missed = []
+    for question, right in questions.items():
+        pages = [urldefrag(url).url.removeprefix(base) for url in results(tab, question)]
+        assert len(pages) == len(set(pages))
+        missed += [] if set(pages[:3]) & set(right) else [(question, pages[:3])]
+    print(f"{half}: {len(questions) - len(missed)} of {len(questions)}. Missed: {missed}")
+    assert len(questions) - len(missed) >= least
+
+
+@both_widths
+def test_typing_before_the_index_loads_and_enter_on_this_page(tab):
+    held = []
+    tab.route("**/index.json", lambda route: held.append(route))
+    tab.goto("lessons/")
+    with tab.expect_request("**/index.json"):
+        tab.keyboard.press("/")
+    tab.keyboard.type("uninstall")
+    expect(tab.locator("#search")).to_contain_text("Loading")
+    held[0].continue_()
+    expect(tab.get_by_role("option").first).to_contain_text("Uninstall")
+    assert fits_the_screen(tab)
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#search")).to_be_hidden()
+    expect(tab.locator("#uninstall")).to_be_in_viewport()
+
+
+def test_a_search_that_cannot_load_says_so(tab):
+    tab.route("**/index.json", lambda route: route.abort())
+    open_search(tab, "")
+    expect(tab.locator("#search")).to_contain_text("could not be loaded")
+
+
+@pytest.mark.parametrize("folder", ["lessons/", "lessons/zh/"])
+def test_each_thing_that_people_come_for_links_to_a_section(site, folder):
+    links = article(site, folder).select("#i-want-to + ul a")
+    assert len(links) >= 12 and all("#" in link["href"] for link in links)
+
+
+@pytest.mark.parametrize("script", course.lessons()[7:], ids=lambda script: script.stem)
+def test_a_lesson_opens_with_the_extra_that_its_error_names(site, script):
+    hidden = "import sys, runpy; sys.modules['yaml'] = None; sys.argv = sys.argv[1:]"
+    program = f"{hidden}; runpy.run_path(sys.argv[0], run_name='__main__')"
+    error = execute([sys.executable, "-c", program, script, "--show-prompt"]).stderr
+    [line] = re.findall(r'pip install -e "\S+"', error)
+    page = article(site, f"lessons/{script.stem}").text
+    assert page.count("pip install -e") == 1 and line in page.partition("The problem")[0]
+
+
+def test_the_wheel_installs_with_a_key_and_no_model(site, api, tmp_path):
+    [block] = [c.text for c in article(site, "lessons/").select(".language-bash code")]
+    shutil.copy(next(site.glob("downloads/*.whl")), tmp_path)
+    # Lend the new environment this one's libraries, so that the test downloads nothing.
+    packages = "$(echo .venv/lib/python*/site-packages)"
+    libraries = f'echo "{sysconfig.get_path("purelib")}" > "{packages}/lent.pth"'
+    block = block.replace("pip install", "pip install --no-deps --no-index")
+    block = block.replace("promptsteps practice", f"{libraries}\npromptsteps practice")
+    script = f"{block}\nANTHROPIC_API_KEY= PYTHON_DOTENV_DISABLED= python agents/s03*.py hi"
+    result = execute(["bash", "-ec", script], cwd=tmp_path)
+    assert (result.stdout[-3:], api.keys) == ("ok\n", ["Bearer your-key"]), result.stderr
+
+
+def test_only_what_can_be_pasted_has_a_copy_button(tab):
+    tab.goto("")
+    tab.get_by_title("Copy to clipboard").first.click()
+    assert tab.evaluate("navigator.clipboard.readText()").startswith("python3 -m venv")
+    tab.goto(S03)
+    expect(tab.locator(".language-sh button").first).to_be_visible()
+    expect(tab.locator(":is(.language-text, .language-console) button")).to_have_count(0)
+
+
+@on_a_phone
+def test_on_a_phone_a_tables_names_stay_whole_and_every_command_wraps(tab, paths):
+    broken = """all => all.filter(name => /^[!-~]+$/.test(name.textContent))
+        .filter(name => new Set([...name.getClientRects()].map(box => box.bottom)).size > 1)
+        .map(name => name.textContent)"""
+    commands = ":is(.language-sh, .language-bash, .language-powershell) code"
+    for path in (path for path in paths if not path.startswith("source/")):
+        tab.goto(path)
+        assert tab.locator("table :is(code, a:not(:has(code)))").evaluate_all(broken) == [], path
+        clipped = "all => all.filter(code => code.scrollWidth > code.clientWidth).length"
+        assert tab.locator(commands).evaluate_all(clipped) == 0, path

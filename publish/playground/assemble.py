@@ -4,7 +4,6 @@ import ast
 import io
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from jinja2 import StrictUndefined, Template
 
-from places import PAGES, ROOT, relative, words
+from places import PAGES, ROOT, from_npm, relative, words
 from playground import marks, runner
 from promptsteps.tooling.tutor import course, diffs
 
@@ -27,20 +26,14 @@ MODULES = ["__init__.py", "kit.py", "builders.py", "local/__init__.py", "support
 
 def write() -> None:
     TARGET.mkdir(parents=True)
-    for name in ["page.css", "page.js", "python.js", "worker.js"]:
+    for name in ["page.css", "page.js", "worker.js"]:
         shutil.copy(HERE / name, TARGET)
     with zipfile.ZipFile(TARGET / "runner.zip", "w") as archive:
         for name in ["runner.py", "marks.py"]:
             archive.write(HERE / name, f"playground/{name}")
         for file in (file for pattern in MODULES for file in course.PACKAGE.glob(pattern)):
             archive.write(file, file.relative_to(course.SCRIPTS))
-    npm = shutil.which("npm") or sys.exit("The build fetches Pyodide with npm. Install Node.js.")
-    with tempfile.TemporaryDirectory() as folder:
-        command = [npm, "pack", PYODIDE, "--prefer-offline", "--loglevel=error"]
-        packed = subprocess.check_output(command, cwd=folder, text=True).strip()
-        shutil.unpack_archive(Path(folder, packed), folder)
-        for name in LOADED_BY_IMPORT + LOADED_BY_FETCH:
-            shutil.copy(Path(folder, "package", name), TARGET)
+    from_npm(PYODIDE, dict.fromkeys(LOADED_BY_IMPORT + LOADED_BY_FETCH, TARGET))
 
 
 def defaults() -> runner.State:

@@ -1,6 +1,4 @@
 // The playground's controls. All that they show comes from runner.py, and goes in as text.
-import { MAX_SECONDS, startPython } from "./python.js";
-
 const $ = (id) => document.getElementById(id);
 const { defaults, preview, bytes, words } = JSON.parse($("playground-data").textContent);
 const say = (key, values) => words[key].replace(/{(\w+)}/g, (_, name) => values[name]);
@@ -9,6 +7,7 @@ const signed = (number) => (number > 0 ? `+${number}` : `−${-number}`);
 const view = () => document.querySelector("[name=view]:checked").value;
 const ticks = [...document.querySelectorAll("[name=tool]")];
 const tabs = [...document.querySelectorAll("#play [role=tab]")];
+const MAX_SECONDS = 4;
 const TEXTS = ["agents", "claude", "identity", "draft"];
 // The draft becomes the code on Run. `files` and `class` list what each tab's Reset has replaced.
 const ORIGINAL = { ...defaults, draft: defaults.code, files: [], class: [] };
@@ -19,7 +18,7 @@ const PAUSE_MS = 1500; // Keystrokes in one field with less than this between th
 let unsaved = {}; // Edits that the browser would not store.
 let state = latest();
 let shown = { state: ORIGINAL, view: "now" }; // The last request that gave a prompt.
-let before = state; // The state that was shown when the last edit began.
+let before = null; // The state that was shown when the last edit began.
 let lastEdit = {};
 
 function latest() {
@@ -50,18 +49,14 @@ function element(tag, className, ...children) {
 }
 
 function showFields() {
-  for (const name of TEXTS) $(name).value = state[name];
+  for (const name of TEXTS.filter((name) => $(name).value !== state[name])) {
+    // Use a new element. The old one's Ctrl+Z would replay old keystrokes on the new text.
+    const hadFocus = $(name) === document.activeElement;
+    $(name).replaceWith(Object.assign($(name).cloneNode(), { value: state[name] }));
+    if (hadFocus) $(name).focus({ preventScroll: true });
+  }
   for (const tick of ticks) tick.checked = state.tools.includes(tick.value);
   for (const panel in PANELS) $(`undo-${panel}`).hidden = !state[panel].length;
-  numberLines();
-}
-
-function numberLines(faulty) {
-  const lines = $("draft").value.split("\n");
-  $("draft").rows = lines.length;
-  $("numbers").replaceChildren(
-    ...lines.map((_, n) => element("span", n + 1 === faulty ? "faulty" : "", n + 1)),
-  );
 }
 
 function showPart({ source, pieces: [start, marked, end], tokens, change }, sources) {
@@ -109,11 +104,11 @@ function showResult(request, result) {
   const code = request.state.code.split("\n")[line - 1]?.trim() ?? "";
   const message = stopped ? say("stopped", { seconds: MAX_SECONDS }) : (error ?? "");
   $("error").textContent = (line ? say("line", { line, code }) : "") + message;
-  numberLines(request.state.code === state.draft && line);
   if (message) {
     $("log").textContent = result.log ?? "";
+    $("added").textContent = $("removed").textContent = "";
     // If a saved class fails as the page loads, show it, so that the Reset in sight is its own.
-    if (!lastEdit.time && state.code !== ORIGINAL.code) openTab($("class-tab"));
+    if (!lastEdit.time && state.code !== ORIGINAL.code && !$("files").matches(":focus-within")) openTab($("class-tab"));
   } else {
     shown = request;
     showPrompt(result);
@@ -124,19 +119,63 @@ function showResult(request, result) {
 function showStatus(key) {
   $("status").textContent = words[key];
   $("progress").hidden = key !== "loading";
+  $("retry").hidden = true;
+  if (key === "loading") expectProgress();
+  else clearTimeout(stallTimer);
 }
 
-const ask = startPython({
-  onLoading: () => showStatus("loading"),
-  onProgress: (loaded) => ($("progress").value = loaded / bytes),
-  onReady: () => showStatus("ready"),
-  onFailed: () => showStatus("failed"),
-  onResult: showResult,
-});
+// Python gets one request at a time. Of those that wait, only the last runs.
+let worker, idle, waiting, running, ticker;
+
+function startPython() {
+  worker?.terminate();
+  idle = false;
+  showStatus("loading");
+  worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
+  worker.onerror = () => (running ? stop() : giveUp("worker.js"));
+  worker.onmessage = ({ data }) => {
+    if (data.failed) return giveUp(data.failed);
+    if (data.loaded) {
+      $("progress").value = data.loaded / bytes;
+      return showStatus("loading");
+    }
+    if (data.ready) showStatus("ready");
+    else finish(data.result);
+    idle = true;
+    sendNext();
+  };
+}
+
+function giveUp(cause) {
+  worker.terminate();
+  clearTimeout(stallTimer);
+  showFailure(cause);
+}
+
+function sendNext() {
+  if (!idle || !waiting) return;
+  [idle, running, waiting] = [false, waiting, null];
+  worker.postMessage(running);
+  // Count only the seconds in view. A browser may pause a hidden tab, and that is no endless loop.
+  let seconds = 0;
+  ticker = setInterval(() => !document.hidden && ++seconds >= MAX_SECONDS && stop(), 1000);
+}
+
+function finish(result) {
+  clearInterval(ticker);
+  showResult(running, result);
+  running = null;
+}
+
+function stop() {
+  finish({ stopped: true });
+  startPython();
+}
 
 function refresh() {
   showStale();
-  ask({ state, before, view: view() });
+  waiting = { state, before: before ?? state, view: view() };
+  sendNext();
 }
 
 function edit(changes, field) {
@@ -156,7 +195,9 @@ function editsIn(panel) {
 }
 
 function reset(panel) {
-  edit({ ...fieldsOf(panel, ORIGINAL), [panel]: [...editsIn(panel), ...state[panel]] });
+  const edits = editsIn(panel);
+  edit({ ...fieldsOf(panel, ORIGINAL), [panel]: [...edits, ...state[panel]] });
+  lastEdit.reset = edits.length && panel;
   showFields();
 }
 
@@ -174,29 +215,31 @@ function openTab(chosen) {
     tab.tabIndex = tab === chosen ? 0 : -1;
     $(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
   }
-  chosen.focus();
 }
 
-for (const name of ["agents", "claude", "identity"]) {
-  $(name).oninput = () => edit({ [name]: $(name).value }, name);
-}
-$("tools").onchange = () =>
-  edit({ tools: ticks.filter((tick) => tick.checked).map((tick) => tick.value) });
+$("fields").oninput = ({ target }) => {
+  lastEdit.reset = null;
+  if (target.id === "draft") save({ draft: target.value });
+  else if (TEXTS.includes(target.id)) edit({ [target.id]: target.value }, target.id);
+  else edit({ tools: ticks.filter((tick) => tick.checked).map((tick) => tick.value) });
+};
 $("view").onchange = () => {
   $("result").scrollIntoView({ block: "nearest" });
   refresh();
 };
-$("draft").oninput = () => {
-  save({ draft: $("draft").value });
-  numberLines();
-};
-$("draft").onkeydown = (event) => {
-  if (event.key !== "Enter" || event.isComposing) return;
+onkeydown = (event) => {
+  const { key, target } = event;
+  const command = event.ctrlKey || event.metaKey;
+  if (command && key === "z" && lastEdit.reset && state[lastEdit.reset].length) undo(lastEdit.reset);
+  else if (target.id !== "draft" || key !== "Enter" || event.isComposing) return;
+  else if (command) $("run").click();
+  else {
+    const line = target.value.slice(0, target.selectionStart).split("\n").at(-1);
+    document.execCommand("insertText", false, `\n${line.match(/^ */)}`); // The one way that keeps Undo.
+  }
   event.preventDefault();
-  if (event.ctrlKey || event.metaKey) return $("run").click();
-  const line = $("draft").value.slice(0, $("draft").selectionStart).split("\n").at(-1);
-  document.execCommand("insertText", false, `\n${line.match(/^ */)}`); // The one way that keeps Undo.
 };
+$("retry").onclick = startPython; // A reload would lose edits that the browser would not store.
 $("run").onclick = () => edit({ code: state.draft });
 for (const panel in PANELS) {
   $(`reset-${panel}`).onclick = () => reset(panel);
@@ -205,17 +248,21 @@ for (const panel in PANELS) {
 for (const [index, tab] of tabs.entries()) {
   tab.onclick = () => openTab(tab);
   tab.onkeydown = ({ key }) => {
-    if (key === "ArrowLeft" || key === "ArrowRight") openTab(tabs[1 - index]);
+    if (key !== "ArrowLeft" && key !== "ArrowRight") return;
+    openTab(tabs[1 - index]);
+    tabs[1 - index].focus();
   };
 }
 
 // Follow what another browser tab saves. A page that Back returns to has missed those events.
 onstorage = onpageshow = () => {
-  state = latest();
+  [state, before] = [latest(), null];
   showFields();
   refresh();
 };
 
 showFields();
+$("fields").disabled = false;
 showPrompt(preview);
+startPython();
 refresh();

@@ -13,7 +13,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any, TypedDict
 
 from playground.marks import MAX_MESSAGE_CHARS, Parts, a_minute_later, after_edit, split
-from promptsteps import kit
+from promptsteps import InputError, kit
 
 FILE = "<ContextBuilder>"
 MAX_PROMPT_CHARS = 2_000_000  # More would freeze the page that has to show it.
@@ -73,8 +73,7 @@ def build(state: State, now: datetime, folder: str, log: io.StringIO) -> Parts:
     workspace.mkdir(parents=True)
     try:
         for name, text in [("AGENTS.md", state["agents"]), ("CLAUDE.md", state["claude"])]:
-            if text:
-                (workspace / name).write_bytes(text.encode(errors="replace"))
+            (workspace / name).write_bytes(text.encode(errors="replace"))
         with redirect_stdout(log), redirect_stderr(log):
             exec(compile(state["code"], FILE, "exec"), scope)
             if "ContextBuilder" not in scope:
@@ -93,6 +92,8 @@ def build(state: State, now: datetime, folder: str, log: io.StringIO) -> Parts:
 
 
 def _failure(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, InputError):  # A file's fault, and not the class's.
+        return {"error": str(error)[:MAX_MESSAGE_CHARS], "line": None}
     frames = traceback.extract_tb(error.__traceback__)
     lines = [frame.lineno for frame in frames if frame.filename == FILE]
     if isinstance(error, SyntaxError) and error.filename == FILE:

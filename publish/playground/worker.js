@@ -1,24 +1,25 @@
 // Python runs here, off the page's thread, so that the page can end a class that never returns.
-import { loadPyodide } from "./pyodide.mjs";
-
-// Pyodide reports neither its progress nor a failed download, so watch what it fetches.
+// Pyodide reports neither its progress nor a failed download, so do its fetching for it.
 const plainFetch = fetch;
 let loaded = 0;
-self.fetch = async (...request) => {
-  const response = await plainFetch(...request).catch(fail);
-  if (!response.ok) return fail();
-  const write = (chunk) => postMessage({ loaded: (loaded += chunk.length) });
-  response.clone().body.pipeTo(new WritableStream({ write })).catch(fail);
-  return response;
+self.fetch = async (url, options) => {
+  try {
+    const response = await plainFetch(url, options);
+    if (!response.ok) throw `HTTP ${response.status}`;
+    const write = (chunk) => postMessage({ loaded: (loaded += chunk.length) });
+    await response.clone().body.pipeTo(new WritableStream({ write }));
+    const body = await response.blob();
+    if (/^\s*</.test(await body.slice(0, 99).text())) throw "HTML";
+    // Some hosts send .wasm under a type that browsers refuse to run. No other file's type matters.
+    return new Response(body, { headers: { "Content-Type": "application/wasm" } });
+  } catch (cause) {
+    postMessage({ failed: `${String(url).split("/").at(-1)} (${cause})` });
+    return new Promise(() => {}); // Never settled, so Pyodide goes no further.
+  }
 };
 
-function fail() {
-  postMessage({ failed: true });
-  return new Promise(() => {}); // Never settled, so Pyodide goes no further.
-}
-
 try {
-  const python = await loadPyodide();
+  const python = await (await import("./pyodide.mjs")).loadPyodide();
   python.unpackArchive(await (await fetch("runner.zip")).arrayBuffer(), "zip");
   const runner = python.pyimport("playground.runner");
   self.fetch = plainFetch;
@@ -27,6 +28,6 @@ try {
     postMessage({ result: JSON.parse(result) });
   };
   postMessage({ ready: true });
-} catch {
-  fail();
+} catch (error) {
+  postMessage({ failed: String(error.message ?? error).trim().split("\n").at(-1) });
 }

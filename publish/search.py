@@ -1,0 +1,86 @@
+"""Write what the search reads, and put its button on every page. public/search.js ranks."""
+
+import json
+import re
+from collections.abc import Iterator
+from html import escape
+from typing import Any
+from urllib.parse import urljoin
+
+from bs4 import BeautifulSoup, Tag
+
+from places import SITE, from_npm, relative, save, url, words
+
+FOLDER = SITE / "search"
+LIBRARIES = {
+    "minisearch@7.2.0": {"dist/es/index.js": "minisearch.js", "LICENSE.txt": "minisearch.txt"},
+    "@orama/stemmers@3.1.18": {"dist/en.js": "stemmer.js", "LICENSE.md": "orama.txt"},
+    "@orama/stopwords@3.1.18": {"dist/en.js": "stopwords.js", "dist/zh.js": "stopwords.zh.js"},
+}
+NAME = re.compile(r"[\w.-]*\.(?:md|py|toml|txt|jsonl?|env)\b|[\w-]+")
+API = "docs/api"
+# A name leads to the first section that has it, in each of these groups of pages.
+HOMES = [r"lessons/s\d", r"lessons/zh/s\d", "docs/command-line", API, "docs/[^c]", "source/"]
+
+
+def write(pages: list[str]) -> None:
+    pages = [url(page) for page in [*pages, "source/index.md"]]
+    sections = [section for page in pages for section in _sections(page)]
+    links = [link for section in sections for link in section.pop("links")]
+    names: dict[str, dict[str, int]] = {}
+    for number, section in enumerate(sections):
+        place = f"/{section['page']}{section['anchor']}"
+        section["called"] = " ".join(
+            dict.fromkeys(text for target, text in links if target == place)
+        )
+        home = next((each for each in HOMES if re.match(each, section["page"])), "")
+        for name in NAME.findall(section.pop("code")) if home else []:
+            names.setdefault(name, {}).setdefault(home, number)
+    # A plain word, such as `install`, is a name only if the API has it.
+    names = {n: found for n, found in names.items() if re.search("[-._A-Z]", n) or API in found}
+    homes = {name: [found[h] for h in HOMES if h in found] for name, found in names.items()}
+    save(FOLDER / "index.json", json.dumps({"sections": sections, "names": homes}))
+    for package, files in LIBRARIES.items():
+        from_npm(package, {name: FOLDER / target for name, target in files.items()})
+    for file in SITE.rglob("index.html"):
+        page = file.relative_to(SITE).as_posix()
+        labels = escape(json.dumps(words(page)["search"]))
+        script = f'<script id="search-script" type="module" data-words="{labels}" '
+        script += f'src="{relative("public/search.js", page)}"></script>'
+        save(file, file.read_text("utf-8").replace("</body>", f"{script}</body>"))
+
+
+def _sections(page: str) -> Iterator[dict[str, Any]]:
+    """Yield each heading with the prose below it, and the code. A diff's old lines are left out."""
+    html = (SITE / page / "index.html").read_text("utf-8")
+    [article] = BeautifulSoup(html, "html.parser").select("article")
+    for junk in article.select(".headerlink, #play, .gd, .byline a:not([download])"):
+        junk.decompose()
+    parts: list[list[Tag]] = []
+    [title] = article.select("h1")
+    for tag in [title, *title.find_next_siblings()]:
+        parts += [[]] if re.fullmatch("h[1-3]", tag.name) else []
+        parts[-1] += [tag]
+    for heading, *body in parts:
+        code = " ".join(each.text for tag in [heading, *body] for each in tag.select("code"))
+        for block in (block for tag in body for block in tag.select("pre")):
+            block.decompose()
+        body = [tag for tag in body if "byline" not in tag.get_attribute_list("class")]
+        text = " ".join(" ".join(tag.text for tag in body).split())
+        # What a link says describes its target, often in other words than the target's own.
+        found = [link for tag in body for link in tag.select("a[href]")]
+        links = [(urljoin(f"/{page}", str(a["href"])), _about(a)) for a in found]
+        place = {"page": page, "anchor": "" if heading is title else f"#{heading['id']}"}
+        yield place | {
+            "title": title.text,
+            "heading": heading.text,
+            "text": text,
+            "code": code,
+            "links": links,
+        }
+
+
+def _about(link: Tag) -> str:
+    """Return a link's text. If a table's row starts with the link, the row describes it too."""
+    row = link.find_parent("tr")
+    return row.text if row and row.text.strip().startswith(link.text) else link.text
