@@ -17,7 +17,7 @@ OPTION = re.compile(r"(?<![\w-])(--?[a-zA-Z][\w-]*)")
 MODULE = re.compile(r"\b(promptsteps(?:\.\w+)+)")
 # The package defines these, but a page that has them alone means a command, a method or a block.
 OTHER_MEANINGS = {"explain", "run", "tool_result"}
-MAY_WRAP = "article code:not(pre *), :is(.language-sh, .language-console) code"
+MAY_WRAP = "article code:not(pre *), :is(.language-sh, .language-bash, .language-console) code"
 Targets = dict[str, str]  # A mention, and the URL that it leads to.
 
 

@@ -1,6 +1,5 @@
 """What a page's cog blocks can generate from the source. Run `cog -r @publish/pages.txt`."""
 
-from itertools import pairwise
 from pathlib import Path
 
 import cog
@@ -26,13 +25,6 @@ def code(where: str, *names: str) -> None:
     _fence(language, "\n\n\n".join(parts))
 
 
-def idea(lesson: str, *names: str) -> None:
-    """Quote these parts of what a lesson teaches in the package. They come from one module."""
-    modules = diffs.idea(course.find_lesson(lesson))
-    [file] = [file for file, taught in modules.items() if taught.keys() >= set(names)]
-    code(str(file), *names)
-
-
 def diff(old: str, new: str) -> None:
     _fence("diff", diffs.code_diff(course.find_lesson(old), course.find_lesson(new)))
 
@@ -47,29 +39,16 @@ def chinese_table() -> None:
     _table("课程 | 核心思想 | 要读的行数", rows)
 
 
-def size_table() -> None:
-    cog.outl("| Lesson | Script | Step | Idea in the package |\n|---|--:|--:|--:|")
-    steps = {}
-    for old, new in pairwise(course.lessons()):
-        signs = [line[:1] for line in diffs.code_diff(old, new).splitlines()[2:]]
-        steps[new] = f"+{signs.count('+')}/-{signs.count('-')}"
-    for script in course.lessons():
-        own, idea = _lines(script)
-        cog.outl(f"| {script.stem} | {own} | {steps.get(script, '')} | {idea or ''} |")
-
-
 def _table(heading: str, summaries: dict[Path, str], folder: str = "") -> None:
     cog.outl(f"| {heading} |\n|---|---|--:|")
     for script, summary in summaries.items():
-        cog.outl(
-            f"| [{script.stem}]({folder}{script.stem}.md) | {summary} | {sum(_lines(script))} |"
-        )
+        cog.outl(f"| [{script.stem}]({folder}{script.stem}.md) | {summary} | {_lines(script)} |")
 
 
-def _lines(script: Path) -> tuple[int, int]:
+def _lines(script: Path) -> int:
     """Count a script's lines, and those of the package that its page teaches."""
     taught = [code for names in diffs.idea(script).values() for code in names.values()]
-    return len(script.read_bytes().splitlines()), sum(len(code.splitlines()) for code in taught)
+    return len(script.read_bytes().splitlines()) + sum(len(code.splitlines()) for code in taught)
 
 
 def caption(file: Path) -> None:
