@@ -45,9 +45,7 @@ def download_line(name: str, page: str) -> str:
 def write() -> None:
     for name in SOURCES:
         save(PAGES / page_of(name), _page(name))
-    index = (
-        "# All the code\n\nThe scripts, the package that they import, and the files to take away.\n"
-    )
+    index = "# All the code\n\nThe scripts, the package that they import, and files to take away.\n"
     for folder, files in groupby(sorted(SOURCES, key=posixpath.split), posixpath.dirname):
         links = " · ".join(f"[`{Path(name).name}`]({name}.md)" for name in files)
         index += f"\n`{folder}/`\n\n- {links}\n"

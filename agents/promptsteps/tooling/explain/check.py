@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -15,37 +14,37 @@ _RENAME = "no agent looks for this name: rename it to AGENTS.md"
 _MEANT = re.compile(r"<!--\s*promptsteps:\s*not for\b([^>]*)-->", re.IGNORECASE)
 
 
-@dataclass
 class Check:
     """One agent in one repository. No home file is read, so every machine gets the same result."""
 
-    agent: ModuleType
-    root: Path
-    found: list[Path]
-    named: bool  # By --as.
-    faults: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # Differences that fail nothing.
-    gets_everything: bool = True
-    _rows: dict[Path, dict[Path, FileStatus]] = field(default_factory=dict)  # By starting folder.
-    _reported: set[Path] = field(default_factory=set)
+    def __init__(self, agent: ModuleType, root: Path, found: list[Path], named: bool) -> None:
+        self.agent, self.root, self.named = agent, root, named  # `named` by --as.
+        self.faults: list[str] = []
+        self.notes: list[str] = []  # Differences that fail nothing.
+        self.gets_everything = True
+        self._owners = {path: owner(path) for path in found}  # Each file's folder.
+        self._shared = shared_files(found)
+        self._reported: set[str] = set()
+        self._start_in = cache(self._statuses)
 
     def run(self) -> None:
-        folders = sorted({self.root, *map(owner, self.found)})
+        folders = sorted({self.root, *self._owners.values()})
         for start in folders:
             for row in self._start_in(start).values():
                 if row.lost:
                     self._fail(row.path, row.reason, start)
         own = [f for f in folders if any(os.path.lexists(f / n) for n in self.agent.OWN_FILES)]
-        for path in shared_files(self.found):
+        for path in self._shared:
             self._follow(path, own)
-        for path in self.found:
-            if path.name in ("CLAUDE.md", "GEMINI.md") and not rules_in(path):  # Only imports.
-                self._note_imports_of(path, set_up=bool(own) or self.named)
+        if own or self.named or any(self._arrives(path, path.parent) for path in self._shared):
+            for path in self._owners:
+                if path.name in ("CLAUDE.md", "GEMINI.md") and not rules_in(path):  # Only imports.
+                    self._note_imports_of(path)
 
     def _follow(self, path: Path, own: list[Path]) -> None:
         """Check that one AGENTS.md and its imports arrive. `own` has the agent's own folders."""
         folder, set_up = path.parent, bool(own) or self.named
-        if not self._arrives(path, self.root, folder):
+        if not self._arrives(path, folder, self.root):
             self._miss(path, self._reason(path, folder), folder, set_up, meant_by=[path])
             return
         for start in own:  # A file of the agent's own, further down, may shut this one out.
@@ -53,22 +52,22 @@ class Check:
             if shut_out and not self._start_in(start)[path].needs_approval:
                 self._miss(path, self._reason(path, start), start, set_up, meant_by=[path])
         for target, importer in find_imports([path], self.root).items():
-            if not self._arrives(target, self.root, folder):
+            if not self._arrives(target, folder, self.root):
                 rows = self._start_in(folder)
                 if rows[path].status == "ignored" and not rules_in(path):
                     self._miss(path, self._reason(path, folder), folder, set_up, meant_by=[path])
-                elif target in rows and target not in self.found:
+                elif target in rows and target not in self._owners:
                     self._miss(target, rows[target].reason, folder, set_up, [path, target])
                 else:
                     why = why_not_imported(self.agent, importer, rows, self.root)
                     self._miss(target, why, folder, set_up, meant_by=[path, target])
 
-    def _note_imports_of(self, path: Path, set_up: bool) -> None:
-        """Name the rules that another agent's file imports, if this one is used and lacks them."""
-        used = set_up or any(self._arrives(each, each.parent) for each in shared_files(self.found))
-        for target in find_imports([path], self.root) if used else []:
-            arrives = self._arrives(target, self.root, owner(path))
-            if not (arrives or self._is_meant(target) or target in shared_files(self.found)):
+    def _note_imports_of(self, path: Path) -> None:
+        """Name the rules that another agent's file imports, and that this agent lacks."""
+        for target in find_imports([path], self.root):
+            if target in self._shared or self._is_meant(target):
+                continue
+            if not self._arrives(target, owner(path), self.root):
                 why = f"only {short_name(path, self.root)} imports it"
                 self._note(target, f"{why}, so {self.agent.NAME} doesn't get it")
 
@@ -78,28 +77,31 @@ class Check:
             self._note(path, f"it is not meant for {self.agent.NAME}")
         elif set_up:
             self._fail(path, why, start)
-        elif path not in shared_files(self.found):  # It reads AGENTS.md, and misses an import.
+        elif path not in self._shared:  # It reads AGENTS.md, and misses an import.
             self._note(path, f"{why} (nothing here is set up for {self.agent.NAME})")
 
     def _arrives(self, path: Path, *starts: Path) -> bool:
         """Say whether a file's rules reach an agent that starts in any of these folders."""
-        rows = [row for start in starts for row in self._start_in(start).values()]
-        sent = [row.path for row in rows if row.status != "ignored"]
-        if path in sent or not (rules := rules_in(path)):  # Its imports are checked by themselves.
-            return True
-        # A link or a copy counts too, unless it is another folder's instruction file.
-        copies = (p for p in sent if p not in self.found or path.is_relative_to(owner(p)))
-        return any(f"\n{rules}\n" in f"\n{rules_in(each)}\n" for each in copies)
+        rules = rules_in(path)
+        for rows in map(self._start_in, starts):
+            if not rules or (path in rows and rows[path].status != "ignored"):
+                return True  # With no rules of its own, only its imports matter.
+            # A link or a copy counts too, unless it is another folder's instruction file.
+            sent = (row.path for row in rows.values() if row.status != "ignored")
+            above = set(path.parents)
+            copies = (each for each in sent if self._owners.get(each, self.root) in above)
+            if any(f"\n{rules}\n" in f"\n{rules_in(each)}\n" for each in copies):
+                return True
+        return False
 
     def _reason(self, path: Path, start: Path) -> str:
         return self._start_in(start)[path].reason if path.name == "AGENTS.md" else _RENAME
 
-    def _start_in(self, start: Path) -> dict[Path, FileStatus]:
-        if start not in self._rows:
-            # Give it only the files on the way, or a large repository would be read once a folder.
-            near = [p for p in self.found if start == self.root or start.is_relative_to(owner(p))]
-            self._rows[start] = {row.path: row for row in self.agent.statuses(start, near, None)}
-        return self._rows[start]
+    def _statuses(self, start: Path) -> dict[Path, FileStatus]:
+        # Below the root, give the agent only the files on its way, to spare reading them all again.
+        way = {start, *start.parents}
+        near = [path for path, f in self._owners.items() if start == self.root or f in way]
+        return {row.path: row for row in self.agent.statuses(start, near, None)}
 
     def _is_meant(self, path: Path) -> bool:
         words = re.findall(r"\w+", " ".join(_MEANT.findall(read(path)[0])).lower())
@@ -116,12 +118,13 @@ class Check:
 
     def _is_news(self, path: Path) -> bool:
         """Report each file once. `See @a.md.` is already reported as the broken import `a.md.`."""
-        names = {str(each).rstrip(".,;:!?)。，") for each in self._reported}
-        self._reported.add(path)
-        return str(path) not in names
+        name = str(path).rstrip(".,;:!?)。，")
+        is_new = name not in self._reported
+        self._reported.add(name)
+        return is_new
 
 
-def shared_files(found: list[Path]) -> Iterator[Path]:
-    """Yield each AGENTS.md, which is meant for every agent, and each that is nearly so named."""
+def shared_files(found: list[Path]) -> list[Path]:
+    """Return each AGENTS.md, which is meant for every agent, and each that is nearly so named."""
     names = ("agents.md", "agents.md.txt")
-    return (path for path in found if path.name.lower() in names and owner(path) == path.parent)
+    return [path for path in found if path.name.lower() in names and owner(path) == path.parent]

@@ -68,7 +68,7 @@ def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
         print(f"If that is meant, put this line in the file: <!-- promptsteps: not for {names} -->")
     if faults:
         sys.exit(1)
-    print(_what_was_checked(checks, any(shared_files(found))))
+    print(_what_was_checked(checks, bool(shared_files(found))))
     sys.exit(0)
 
 
