@@ -257,3 +257,9 @@ def test_an_unreadable_folder_is_named(explain, run, workspace, monkeypatch):
     rows = explain({"AGENTS.md": "Rule.", ".claude/x": ""}, "--json")
     assert (rows["AGENTS.md"]["fate"], "denied" in rows[".claude"]["reason"]) == ("loaded", True)
     assert_failed(run("s07", "q"), 2, ".claude: Permission denied")
+
+
+def test_a_difference_that_one_file_means_excuses_no_other(explain):
+    files = {"AGENTS.md": "A. @a.md <!-- promptsteps: not for codex -->", "a.md": "Shared."}
+    files |= {"api/AGENTS.md": "B. @../a.md"}
+    assert "started in api/" in explain(files, "--check", "--as", "codex", code=1)

@@ -20,11 +20,11 @@ class Check:
     def __init__(self, agent: ModuleType, root: Path, found: list[Path], named: bool) -> None:
         self.agent, self.root, self.named = agent, root, named  # `named` by --as.
         self.faults: list[str] = []
-        self.notes: list[str] = []  # Differences that fail nothing.
+        self.notes: dict[Path, str] = {}  # Differences that fail nothing.
         self.gets_everything = True
         self._owners = {path: owner(path) for path in found}  # Each file's folder.
         self._shared = shared_files(found)
-        self._reported: set[str] = set()
+        self._failed: set[str] = set()
         self._start_in = cache(self._statuses)
 
     def run(self) -> None:
@@ -108,20 +108,15 @@ class Check:
         return any(AGENTS.get(word) is self.agent for word in words)
 
     def _fail(self, path: Path, why: str, start: Path) -> None:
-        if self._is_news(path):
+        # Report each file once. `See @a.md.` is already reported as the broken import `a.md.`.
+        if (name := str(path).rstrip(".,;:!?)。，")) not in self._failed:
+            self._failed.add(name)
             where = f"{self.agent.NAME}, started in {short_name(start, self.root)}/"
             self.faults.append(f"{short_name(path, self.root)}: {why} ({where})")
 
     def _note(self, path: Path, why: str) -> None:
-        if self._is_news(path):
-            self.notes.append(f"Note: {short_name(path, self.root)}: {why}")
-
-    def _is_news(self, path: Path) -> bool:
-        """Report each file once. `See @a.md.` is already reported as the broken import `a.md.`."""
-        name = str(path).rstrip(".,;:!?)。，")
-        is_new = name not in self._reported
-        self._reported.add(name)
-        return is_new
+        if str(path) not in self._failed:
+            self.notes.setdefault(path, f"Note: {short_name(path, self.root)}: {why}")
 
 
 def shared_files(found: list[Path]) -> list[Path]:

@@ -61,7 +61,7 @@ def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
     for check in checks:
         check.run()
     faults = [line for check in checks for line in check.faults]
-    for line in faults + [line for check in checks for line in check.notes]:
+    for line in faults + [line for check in checks for line in check.notes.values()]:
         print(output.reveal(line))
     missed = [check.agent for check in checks if check.faults and not check.gets_everything]
     if names := ", ".join(name for name, agent in AGENTS.items() if agent in missed):
