@@ -139,7 +139,7 @@ def test_geminis_fix_for_another_tools_file_works(fates):
 def test_a_pointer_for_another_agent_gets_no_advice(workspace):
     write(workspace, {"AGENTS.md": "A rule.", "CLAUDE.md": "@AGENTS.md\n"})
     row = codex.statuses(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"], None)[-1]
-    assert row.reason.endswith("only points at others, so it loses no rule")
+    assert row.reason.endswith("only points at AGENTS.md, so it loses no rule")
 
 
 def test_a_home_claude_md_leaves_agents_md_on(fates, workspace, monkeypatch):
