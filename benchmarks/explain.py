@@ -25,7 +25,7 @@ def main(files=100_000):
         began = time.perf_counter()
         subprocess.run(COMMAND, cwd=root, env=env, check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - began
-    print(f"promptsteps explain on {files:,} files, 20 to a folder: {seconds:.2f} s (target: 2 s)")
+    print(f"promptsteps explain on {files:,} files, 20 to a folder: {seconds:.2f} s")
 
 
 if __name__ == "__main__":
