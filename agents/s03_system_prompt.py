@@ -67,7 +67,8 @@ class ToolRegistry:
     def __init__(self) -> None:
         self.tools: dict[str, Any] = {}
 
-    def register(self, tool: Callable[..., str]) -> None:
+    def register(self, tool: Callable[..., object]) -> None:
+        kit.require_plain_function(tool)
         self.tools[tool.__name__] = tool
 
     def schemas(self) -> list[ToolParam]:

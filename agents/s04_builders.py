@@ -17,6 +17,9 @@ from pydantic import TypeAdapter, validate_call
 
 # kit chooses the model and makes its client. It also handles options, printing, errors and files.
 from promptsteps import kit
+from promptsteps.builders import ContextBuilder, Request
+from promptsteps.prompt_table import explain
+from promptsteps.support.experience import recall
 
 if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
     from anthropic import Anthropic
@@ -25,13 +28,13 @@ if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is
 IDENTITY = "You are a coding assistant. Answer briefly."
 
 
-def add_builders(context: kit.ContextBuilder) -> None:
+def add_builders(context: ContextBuilder) -> None:
     @context.builder(priority=10)
-    def identity(request: kit.Request) -> str:
+    def identity(request: Request) -> str:
         return IDENTITY
 
     @context.builder(priority=20, source="this machine")
-    def runtime_context(request: kit.Request) -> str:
+    def runtime_context(request: Request) -> str:
         now = datetime.now().astimezone()
         return (
             "## Runtime Context\n\n"
@@ -41,7 +44,7 @@ def add_builders(context: kit.ContextBuilder) -> None:
         )
 
     @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
-    def workspace_memory(request: kit.Request) -> str:
+    def workspace_memory(request: Request) -> str:
         # Read afresh each time, so that an edit reaches the very next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
@@ -52,22 +55,22 @@ def add_builders(context: kit.ContextBuilder) -> None:
         return ""
 
     @context.builder(priority=40, source="the registry")
-    def tool_hint(request: kit.Request) -> str:
+    def tool_hint(request: Request) -> str:
         names = ", ".join(request.tools)
         return f"Tools you can call: {names}." if names else ""
 
     @context.builder(priority=50)
-    def intent(request: kit.Request) -> None:
+    def intent(request: Request) -> None:
         broken = re.search(r"\b(bug|error|fail|crash)|报错|失败", request.question, re.IGNORECASE)
         request.state["intent"] = "debug" if broken else "other"
 
     @context.builder(priority=60, match=lambda request: request.state["intent"] == "debug")
-    def debug_hint(request: kit.Request) -> str:
+    def debug_hint(request: Request) -> str:
         return "Something is broken. Name the likely cause before you suggest a fix."
 
     @context.builder(priority=70, source="EXPERIENCE.md")
-    def experience(request: kit.Request) -> str:
-        bullets = "\n".join(kit.recall(context.workspace, request.question))
+    def experience(request: Request) -> str:
+        bullets = "\n".join(recall(context.workspace, request.question))
         return f"## Past Experience\n\n{bullets}" if bullets else ""
 
 
@@ -75,7 +78,8 @@ class ToolRegistry:
     def __init__(self) -> None:
         self.tools: dict[str, Any] = {}
 
-    def register(self, tool: Callable[..., str]) -> None:
+    def register(self, tool: Callable[..., object]) -> None:
+        kit.require_plain_function(tool)
         self.tools[tool.__name__] = tool
 
     def schemas(self) -> list[ToolParam]:
@@ -100,10 +104,10 @@ class ToolRegistry:
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
 
-def agent_loop(query: str, registry: ToolRegistry, context: kit.ContextBuilder) -> str:
+def agent_loop(query: str, registry: ToolRegistry, context: ContextBuilder) -> str:
     messages: list[MessageParam] = [{"role": "user", "content": query}]
     # Built once, outside the loop, so that every call for this question sends the same prompt.
-    prompt = context.build(kit.Request(query, messages))
+    prompt = context.build(Request(query, messages))
     messages = [*prompt.before, *messages, *prompt.after]
     client: Anthropic
     client, model = kit.connect()
@@ -131,11 +135,11 @@ def main() -> None:
     registry.register(kit.ask_first(tools.write_file, args.yes))
     registry.register(kit.ask_first(tools.edit_file, args.yes))
     registry.register(kit.ask_first(tools.shell, args.yes))
-    context = kit.ContextBuilder(args.workspace, registry)
+    context = ContextBuilder(args.workspace, registry)
     add_builders(context)
-    request = kit.Request(args.question or "")
+    request = Request(args.question or "")
     if args.explain:
-        kit.explain(context.build, request, args.exact)
+        explain(context.build, request, args.exact)
 
     def system_prompt() -> str:
         return context.build(request).system

@@ -16,6 +16,10 @@ from pydantic import TypeAdapter, validate_call
 
 # kit chooses the model and makes its client. It also handles options, printing, errors and files.
 from promptsteps import kit
+from promptsteps.builders import ContextBuilder, Request
+from promptsteps.conversation import Conversation
+from promptsteps.prompt_table import explain
+from promptsteps.support.experience import recall
 
 if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
     from anthropic import Anthropic
@@ -24,13 +28,13 @@ if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is
 IDENTITY = "You are a coding assistant. Answer briefly."
 
 
-def add_builders(context: kit.ContextBuilder) -> None:
+def add_builders(context: ContextBuilder) -> None:
     @context.builder(priority=10)
-    def identity(request: kit.Request) -> str:
+    def identity(request: Request) -> str:
         return IDENTITY
 
     @context.builder(priority=20, source="this machine")
-    def runtime_context(request: kit.Request) -> str:
+    def runtime_context(request: Request) -> str:
         return (
             "## Runtime Context\n\n"
             f"Operating system: {platform.system()} {platform.machine()}\n"
@@ -38,11 +42,11 @@ def add_builders(context: kit.ContextBuilder) -> None:
         )
 
     @context.builder(priority=25, source="this machine", stable=False)
-    def clock(request: kit.Request) -> str:
+    def clock(request: Request) -> str:
         return f"Current time: {datetime.now().astimezone():%A %Y-%m-%d %H:%M (UTC%z)}"
 
     @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
-    def workspace_memory(request: kit.Request) -> str:
+    def workspace_memory(request: Request) -> str:
         # Read afresh each time, so that an edit reaches the very next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
@@ -53,24 +57,24 @@ def add_builders(context: kit.ContextBuilder) -> None:
         return ""
 
     @context.builder(priority=40, source="the registry")
-    def tool_hint(request: kit.Request) -> str:
+    def tool_hint(request: Request) -> str:
         names = ", ".join(request.tools)
         return f"Tools you can call: {names}." if names else ""
 
     @context.builder(priority=50)
-    def intent(request: kit.Request) -> None:
+    def intent(request: Request) -> None:
         broken = re.search(r"\b(bug|error|fail|crash)|报错|失败", request.question, re.IGNORECASE)
         request.state["intent"] = "debug" if broken else "other"
 
     @context.builder(
         priority=60, match=lambda request: request.state["intent"] == "debug", stable=False
     )
-    def debug_hint(request: kit.Request) -> str:
+    def debug_hint(request: Request) -> str:
         return "Something is broken. Name the likely cause before you suggest a fix."
 
     @context.builder(priority=70, source="EXPERIENCE.md", stable=False)
-    def experience(request: kit.Request) -> str:
-        bullets = "\n".join(kit.recall(context.workspace, request.question))
+    def experience(request: Request) -> str:
+        bullets = "\n".join(recall(context.workspace, request.question))
         return f"## Past Experience\n\n{bullets}" if bullets else ""
 
 
@@ -78,7 +82,8 @@ class ToolRegistry:
     def __init__(self) -> None:
         self.tools: dict[str, Any] = {}
 
-    def register(self, tool: Callable[..., str]) -> None:
+    def register(self, tool: Callable[..., object]) -> None:
+        kit.require_plain_function(tool)
         self.tools[tool.__name__] = tool
 
     def schemas(self) -> list[ToolParam]:
@@ -104,13 +109,13 @@ class ToolRegistry:
 
 
 def agent_loop(
-    query: str, registry: ToolRegistry, context: kit.ContextBuilder, chat: kit.Conversation
+    query: str, registry: ToolRegistry, context: ContextBuilder, chat: Conversation
 ) -> str:
     messages = chat.messages
     messages.append({"role": "user", "content": query})
     for _ in range(kit.MAX_STEPS):
         # Built before every call. Whatever has changed is appended, never written over.
-        chat.update(context.build(kit.Request(query, messages)), registry.schemas())
+        chat.update(context.build(Request(query, messages)), registry.schemas())
         client: Anthropic
         client, model = kit.connect()
         response = client.messages.create(
@@ -137,16 +142,16 @@ def main() -> None:
     registry.register(kit.ask_first(tools.write_file, args.yes))
     registry.register(kit.ask_first(tools.edit_file, args.yes))
     registry.register(kit.ask_first(tools.shell, args.yes))
-    context = kit.ContextBuilder(args.workspace, registry)
+    context = ContextBuilder(args.workspace, registry)
     add_builders(context)
-    request = kit.Request(args.question or "")
+    request = Request(args.question or "")
     if args.explain:
-        kit.explain(context.build, request, args.exact)
+        explain(context.build, request, args.exact)
 
     def system_prompt() -> str:
         return context.build(request).system
 
-    chat = kit.Conversation()
+    chat = Conversation()
 
     def answer(query: str) -> str:
         with chat.turn():

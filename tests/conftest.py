@@ -67,7 +67,6 @@ def isolated(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PYTHON_DOTENV_DISABLED", "1")
     monkeypatch.setenv("LOCAL_KEEP_ALIVE", "0")
     endpoint.choose()
-    window.result_room.set(None)
     window._ollama_windows.clear()  # Another test's server may have had the same port.
     privacy.known.clear()
     yield
@@ -103,7 +102,6 @@ def run(api, workspace, monkeypatch, capsys):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
         with pytest.raises(SystemExit) as stop:
             runpy.run_path(sys.argv[0], run_name="__main__")
-            sys.exit(0)  # agent.py just returns.
         return CompletedProcess(sys.argv, stop.value.code, *capsys.readouterr())
 
     return run

@@ -51,7 +51,7 @@ def test_a_call_that_was_cut_off_does_not_run(run, api, workspace, lesson):
 def test_schemas_come_from_type_hints_and_docstrings(run, api, lesson):
     run(lesson, "q")
     tool = next(tool for tool in api.requests[0]["tools"] if tool["name"] == "write_file")
-    assert tool["description"] == "Create or replace a text file in the workspace."
+    assert tool["description"] == "Create a new text file in the workspace."
     assert tool["input_schema"]["required"] == ["path", "content"]
     assert tool["input_schema"]["properties"]["content"]["type"] == "string"
 

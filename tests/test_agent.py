@@ -101,7 +101,7 @@ def test_the_stage_hint_through_twelve_steps(run, api, lesson):
     api.script(*(calls("read_file", path=f"{n}") for n in range(11)), says("done"))
     assert run(lesson, "q").stdout == "done\n"
     sent = [last_text(request) for request in api.requests]
-    assert [step for step, text in enumerate(sent, 1) if "First step" in text] == [1]
+    assert [step for step, text in enumerate(sent, 1) if "stage_hint" in text] == [10]
     assert [step for step, text in enumerate(sent, 1) if "Sum up" in text] == [10]
 
 

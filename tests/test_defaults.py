@@ -11,7 +11,6 @@ import pytest
 
 from fake_api import KEY, Reply, all_text, calls, count_tokens, results_of, says, use
 from helpers import ONE_FILE, assert_failed, at_a_terminal, command, until, write
-from promptsteps import Agent, Tools
 
 every_agent = pytest.mark.parametrize(
     "program", ["s03", "s15", ONE_FILE], ids=["s03", "s15", "agent.py"]
@@ -68,29 +67,19 @@ def test_the_key_reaches_no_result_and_stays_in_its_file(run, api, workspace, pr
 
 
 @every_agent
-def test_a_read_in_the_same_reply_has_not_been_seen(run, api, workspace, program):
-    write(workspace, {"f": "mine"})
-    both = [use("read_file", path="f"), use("write_file", path="f", content="guess")]
-    api.script(Reply(both, "tool_use"), calls("write_file", path="f", content="new"), says("ok"))
-    run(program, "q", "--yes")
-    assert [result["is_error"] for result in results_of(api.requests[1])] == [False, True]
-    assert (workspace / "f").read_text() == "new"
-
-
-@every_agent
 def test_the_approval_names_the_real_file_and_an_edit_meanwhile_is_kept(api, workspace, program):
     write(workspace, {"AGENTS.md": "one\n"})
     (workspace / "notes.txt").symlink_to("AGENTS.md")
-    writing = calls("write_file", path="notes.txt", content="a\tb\\tc")
+    writing = calls("edit_file", path="notes.txt", old="one", new="a\tb\\tc")
     api.script(calls("read_file", path="notes.txt"), writing, says("finished"))
     redirected = ["sh", "-c", 'exec "$@" > out', "sh", *command(program, "q")]
     with at_a_terminal(redirected) as screen:
         shown = screen.until("[y/N]")
         write(workspace, {"AGENTS.md": "one\nmine\n"})
         screen.type("y")
-        screen.until("failed")
+        screen.until("Edited")
     assert re.search(r"AGENTS\.md.*a\\tb\\\\tc", shown[-150:], re.S)
-    assert (workspace / "AGENTS.md").read_text() == "one\nmine\n"
+    assert (workspace / "AGENTS.md").read_text() == "a\tb\\tc\nmine\n"
 
 
 @pytest.mark.parametrize("program", ["s01", ONE_FILE], ids=["s01", "agent.py"])
@@ -101,13 +90,17 @@ def test_the_offset_of_a_cut_marker_gives_the_rest(run, api, workspace, program)
     write(workspace, {"f": "x" * 40_000 + "<end>"})
     api.script(calls("read_file", path="f"), follow, says("ok"))
     run(program, "q")
-    assert result_of(api.requests[2]) == "x" * 10_100 + "<end>"
+    first = result_of(api.requests[1]).partition("\n")[0]
+    assert first + result_of(api.requests[2]) == "x" * 40_000 + "<end>"
 
 
 @every_agent
 def test_calls_numbered_from_zero_and_half_a_character(run, api, program):
     def numbered(_):
-        return Reply([use("read_file", path="\ud83d") | {"id": "call_0"}], "tool_use")
+        return Reply(
+            [use("read_file", path="\ud83d") | ({} if program == ONE_FILE else {"id": "call_0"})],
+            "tool_use",
+        )
 
     api.script(numbered, numbered, says("one \ud83d"), says("two"))
     assert run(program, stdin="a\nb\n").stdout == "one ?\ntwo\n"
@@ -195,13 +188,3 @@ def test_a_damaged_database_is_named_and_left_alone(api, workspace, tmp_path):
     line = [*command("s15")[:-1], "--state", tmp_path / "state", "--port", "0"]
     assert_failed(subprocess.run(line, capture_output=True, text=True), 2, "service.db is damaged")
     assert (tmp_path / "state/service.db").read_text() == "not a database " * 100
-
-
-def test_each_conversation_has_its_own_readings(agent, api, workspace):
-    write(workspace, {"f": "mine"})
-    agent.registry.register(Tools(workspace).write_file)
-    api.script(calls("read_file", path="f"), says("ok"))
-    agent.ask("q")
-    api.script(calls("write_file", path="f", content="x"), says("ok"))
-    Agent(agent.registry, agent.context).ask("q")
-    assert (workspace / "f").read_text() == "mine"

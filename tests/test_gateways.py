@@ -24,7 +24,7 @@ def set_up(tmp_path, monkeypatch, run):
         del os.environ["ANTHROPIC_API_KEY"], os.environ["ANTHROPIC_BASE_URL"]
         os.environ.update({f"ANTHROPIC_{name}": value for name, value in shell.items()})
         write(tmp_path, {".env": "".join(f"ANTHROPIC_{n}={v}\n" for n, v in saved.items())})
-        monkeypatch.setattr(settings, "dotenv_path", lambda: tmp_path / ".env")
+        monkeypatch.setattr(settings, "CHECKOUT", tmp_path)
         settings._say_once.cache_clear()
 
     return set_up

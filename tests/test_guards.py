@@ -171,13 +171,17 @@ def adds_by_an_edit(request):
 
 
 @pytest.mark.parametrize(
-    "add", [copies("write_file", "content", "{} b@example.org", path="MEMORY.md"), adds_by_an_edit]
+    ("add", "added"),
+    [
+        (adds_by_an_edit, " <EMAIL_ADDRESS>"),
+        (calls("edit_file", path="MEMORY.md", old="", new="b@example.org"), "\n<EMAIL_ADDRESS>\n"),
+    ],
 )
-def test_a_memory_file_keeps_its_values_and_gains_none(run, api, workspace, add):
+def test_a_memory_file_keeps_its_values_and_gains_none(run, api, workspace, add, added):
     write(workspace, {"MEMORY.md": MAIL})
     api.script(calls("read_file", path="MEMORY.md"), add, says("ok"))
     assert "not added" in run("s12", "q", "--yes").stderr
-    assert (workspace / "MEMORY.md").read_text() == f"{MAIL} <EMAIL_ADDRESS>"
+    assert (workspace / "MEMORY.md").read_text() == MAIL + added
 
 
 PIECES = [MAIL, CARD, "+44 20 7946 0958", "<EMAIL_ADDRESS>", "<CN_ID_abcdefgh>", *"<> \n@"]

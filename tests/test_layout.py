@@ -3,14 +3,14 @@
 import ast
 import re
 import sys
+from graphlib import TopologicalSorter
 
 import promptsteps
 from helpers import ROOT, command, every_lesson, execute
-from promptsteps import kit
 from promptsteps.tooling.tutor import course
 
 ORDER = """cli, tooling, evals, production, subagents, budget, templates, skills, workspace,
-    terminal, layers, agent, conversation, prompt_table, builders, kit, support local"""
+    terminal, layers, agent, conversation, prompt_table, builders, kit, local, support"""
 LEVELS = list(map(str.split, ORDER.split(",")))
 RANK = {name: rank for rank, names in enumerate(LEVELS) for name in names}
 RANK |= dict.fromkeys(promptsteps.__all__, RANK["evals"])  # The checks use the public API.
@@ -25,13 +25,12 @@ def imports(file):
 
 
 def test_a_module_imports_only_from_those_below_it():
-    on_first_use = {course.PACKAGE / "__init__.py", course.PACKAGE / "kit.py"}
-    for file in set(course.PACKAGE.rglob("*.py")) - on_first_use:
+    for file in set(course.PACKAGE.rglob("*.py")) - {course.PACKAGE / "__init__.py"}:
         own = file.relative_to(course.PACKAGE).parts[0].removesuffix(".py")
         assert [name for name in imports(file) if RANK[name] < RANK[own]] == [], file
 
 
-@every_lesson("s01", "s05")
+@every_lesson("s01", "s03")
 def test_a_core_script_has_one_import_of_ours(lesson):
     assert list(imports(course.find_lesson(lesson))) == ["kit"]
 
@@ -49,11 +48,22 @@ def test_s03_runs_no_later_lessons_code(api, workspace):
 
 
 def test_a_type_checker_is_offered_the_names_that_a_program_is():
-    for module, table in [(promptsteps, promptsteps._NAMES), (kit, kit._LATER)]:
-        source = (course.PACKAGE / module.__file__).read_text()
-        names = [name for each in table.values() for name in each]
-        assert sorted(re.findall(r"import (\w+) as \1", source)) == sorted(names)
-        assert all(getattr(module, name) for name in names)
+    source = (course.PACKAGE / "__init__.py").read_text()
+    assert sorted(re.findall(r"import (\w+) as \1", source)) == sorted(promptsteps.__all__)
+    assert all(getattr(promptsteps, name) for name in promptsteps.__all__)
+
+
+def test_the_core_has_no_context_variable_and_no_circle_of_imports():
+    files = [course.PACKAGE / "kit.py", *course.PACKAGE.glob("support/*.py")]
+    sources = {file.stem: file.read_text() for file in files}
+    assert [name for name, source in sources.items() if "contextvars" in source] == []
+    pattern = r"promptsteps\.support(?:\.(\w+)| import (.+))"
+    graph = {
+        name: re.findall(r"\w+", str(re.findall(pattern, source)))
+        for name, source in sources.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())  # A circle raises.
+    assert order.index("window") < order.index("endpoint") < order.index("kit")
 
 
 def test_the_tree_in_the_manual_has_every_file():

@@ -22,7 +22,7 @@ def test_verbose_shows_each_thing_once(run, api, workspace, lesson):
         "What is in it?",
         'read_file {"path": "a.txt"}',
         "apples " * 299,
-        "the end",
+        "last line",
         "stop_reason=tool_use",
         "stop_reason=end_turn",
     ]:

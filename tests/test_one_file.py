@@ -2,13 +2,12 @@
 
 import os
 import re
-import runpy
 import shutil
 import sys
 
 import pytest
 
-from fake_api import FakeApi, Reply, calls, results_of, says, system_of, use
+from fake_api import FakeApi, Raw, Reply, calls, results_of, says, system_of, use
 from helpers import CLI, ROOT, assert_failed, execute, write
 
 SOURCE = ROOT / "public/agent.py"
@@ -32,12 +31,11 @@ def test_it_imports_nothing_of_ours():
         {"AGENTS.md": " ", "CLAUDE.md": "c"},
     ],
 )
-def test_its_prompt_is_that_of_s03(run, copy, workspace, time_machine, capsys, files):
+def test_its_prompt_is_that_of_s03(run, copy, workspace, time_machine, files):
     time_machine.move_to(0, tick=False)
     write(workspace, files)
     expected = run("s03", "--show-prompt").stdout
-    runpy.run_path(str(copy), run_name="__main__")  # With the same options.
-    assert capsys.readouterr().out == expected
+    assert run(copy, "--show-prompt").stdout == expected
 
 
 @pytest.mark.parametrize("yes", [[], ["--yes"]])
@@ -114,3 +112,24 @@ def test_no_instruction_file_and_an_empty_reply(run, api, copy):
     result = run(copy, "q")
     assert_failed(result, 1, "empty")
     assert "No AGENTS.md or CLAUDE.md" in result.stderr
+
+
+def test_each_request_marks_its_last_block_for_the_cache(run, api, copy):
+    api.script(calls("read_file", path="agent.py"), says("ok"))
+    run(copy, "q", "--conversation", "talk.json")
+    for request in api.requests:
+        assert str(request).count("'cache_control': {") == 1
+        assert "cache_control" in request["messages"][-1]["content"][-1]
+
+
+@pytest.mark.parametrize("body", ['{"error": {"message": "No credits"}}', '"<p>No credits"'])
+def test_an_error_inside_an_http_200_is_shown(run, api, copy, body):
+    api.script(Raw(200, body))
+    assert_failed(run(copy, "q"), 1, "No credits")
+
+
+@pytest.mark.parametrize("text", ["@docs/rules.md\n", "CLAUDE.md", "@a.md\n@b.md"])
+def test_a_pointer_is_not_sent_as_the_rules(run, api, copy, workspace, text):
+    write(workspace, {"AGENTS.md": text, "docs/rules.md": "<rule>"})
+    assert_failed(run(copy, "q"), 1, "AGENTS.md only points")
+    assert api.requests == []

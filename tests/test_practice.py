@@ -110,7 +110,7 @@ def test_watch_moves_on_and_ends_when_all_pass(shop):
 
 
 @pytest.mark.parametrize("installed", [False, True])
-def test_a_script_there_reads_only_the_courses_dotenv(api, shop, tmp_path, installed):
+def test_a_script_there_reads_the_practice_folders_dotenv(api, shop, tmp_path, installed):
     package = copy_checkout(tmp_path / "checkout") / "agents"
     if installed:
         package = package.rename(tmp_path / "site-packages")
@@ -119,7 +119,7 @@ def test_a_script_there_reads_only_the_courses_dotenv(api, shop, tmp_path, insta
     env = {"PYTHONPATH": str(package), "PYTHON_DOTENV_DISABLED": "", "ANTHROPIC_API_KEY": ""}
     script = shop / "agents/s01_agent_loop.py"
     execute([sys.executable, script, "q"], cwd=shop.parent, env=os.environ | env)
-    assert api.keys == ["Bearer own" if installed else "Bearer checkout"]
+    assert api.keys == ["Bearer own"]
 
 
 def test_an_exercise_never_gets_the_key(api, shop):

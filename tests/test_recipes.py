@@ -17,7 +17,7 @@ from fake_api import Raw, all_text, calls, fails, last_text, results_of, says, s
 from helpers import write
 from promptsteps import Conversation
 from promptsteps.budget import Summarise
-from promptsteps.layers import ProjectContext, StageHint
+from promptsteps.layers import ProjectContext
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
@@ -58,13 +58,18 @@ def test_the_hooks_that_log(agent, api, workspace, caplog):
         recipe("AuditText")(),
         recipe("ForwardSlashes")(),
         recipe("CountTokens")(),
-        recipe("show_changes")(StageHint()),
+        recipe("show_changes")(ProjectContext(lambda _: "Facts")),
     ]
     api.script(calls("read_file", path="a\\b.txt"), says("done"))
     agent.ask("q")
     assert results_of(api.requests[1])[0]["content"] == "found"
     assert api.requests[1]["messages"][1]["content"][1]["input"] == {"path": "a\\b.txt"}
-    for words in ["2 steps", "said 'done'", "10 output tokens", "StageHint: stage_hint None -> 'F"]:
+    for words in [
+        "2 steps",
+        "said 'done'",
+        "10 output tokens",
+        "ProjectContext: project None -> 'F",
+    ]:
         assert words in caplog.text
 
 

@@ -8,12 +8,13 @@ from contextlib import closing
 
 import pytest
 
-from fake_api import all_text, says
-from helpers import CLI, ROOT, execute, write
+from fake_api import all_text, history, says
+from helpers import CLI, ONE_FILE, ROOT, execute, write
 from promptsteps.tooling.tutor import grading, practice
 from service_client import serving
 
 FIRST, SECOND = ROOT / "tests/released/e721060", ROOT / "tests/released/50cb049"
+THIRD = ROOT / "tests/released/6c9dabf/stored"
 STORED = FIRST / "stored"
 
 
@@ -58,7 +59,8 @@ def test_eval_json_keeps_every_released_field(run, api, workspace):
     old, new = (
         json.loads(p.read_bytes()) for p in (STORED / "eval.json", workspace / "../new.json")
     )
-    assert fields(old) <= fields(new)
+    # A section's name is data, and not a field. No first step has a `stage_hint` section now.
+    assert {field for field in fields(old) if "/stage_hint" not in field[0]} <= fields(new)
     assert (new["format"], new["value"]) == (old["format"], old["value"])
 
 
@@ -105,3 +107,19 @@ def test_explain_json_keeps_every_released_field(workspace):
             now["fate"],
             now["tokens"],
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "program"),
+    [("agent.json", ONE_FILE), ("package.json", ROOT / "public/examples/refund_agent.py")],
+)
+def test_a_released_conversation_carries_on(run, api, name, program):
+    stored = json.loads((THIRD / name).read_bytes())
+    stored = stored.get("value", stored)
+    shutil.copy(THIRD / name, "talk.json")
+    assert run(program, "--conversation", "talk.json", stdin="a\nb\n").stdout == "ok\nok\n"
+    assert history(api.requests[1])[:4] == history(stored)
+    assert [api.requests[1][key] for key in ("system", "tools")] == [
+        stored["system"],
+        stored["tools"],
+    ]

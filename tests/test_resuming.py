@@ -53,7 +53,7 @@ def test_another_file_is_never_overwritten(run, api, workspace, program, text):
 @pytest.mark.parametrize(
     ("program", "line", "tool"),
     [
-        (ONE_FILE, '"read_file": tools.read_file,', "read_file"),
+        (ONE_FILE, "tools.read_file,", "read_file"),
         (REFUNDS, "registry.register(look_up_order)", "look_up_order"),
     ],
 )

@@ -241,15 +241,12 @@ def test_a_line_that_another_conversation_added_is_not_lost(served, api, name):
         served.ask("q", Conversation("one"))
         return calls("write_file", path=name, content="- mine")
 
-    def read(_):
-        return calls("read_file", path=name)
-
-    theirs = calls("write_file", path=name, content="- theirs")
-    replace_it = calls("write_file", path=name, content="- both")
-    api.script(read, meanwhile, theirs, says("ok"), read, replace_it, says("ok"))
+    theirs, add = (calls("edit_file", path=name, old="", new=new) for new in ("- theirs", "- mine"))
+    api.script(meanwhile, theirs, says("ok"), add, calls("read_file", path=name), says("ok"))
     served.ask("q", Conversation("one"))
-    saved, refused, now, again = (results_of(r)[0]["content"] for r in api.requests[3:])
-    assert (saved, "Not written" in refused, now, again) == ("Saved.", True, "- theirs", "Saved.")
+    saved, refused, again, now = (results_of(r)[0]["content"] for r in api.requests[2:])
+    assert (saved, "Not written" in refused, again) == ("Saved.", True, "Saved.")
+    assert now == "- theirs\n- mine\n"
 
 
 @pytest.mark.parametrize("name", ["MEMORY.md", "USER.md", "user.md"])

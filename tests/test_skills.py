@@ -1,3 +1,4 @@
+import re
 import sys
 
 import pytest
@@ -103,10 +104,11 @@ def test_a_long_skill_above_the_workspace_is_read_to_its_end(run, api, workspace
     write(workspace.parent, {".git": "", "skills/s/SKILL.md": text, "skills/s/more.md": "<more>"})
     api.script(
         calls("load_skill", name="s"),
-        calls("load_skill", name="s", offset=29_900),
+        lambda r: calls("load_skill", name="s", offset=re.search(r"offset=(\d+)", str(r))[1]),
         calls("read_file", path="../skills/s/more.md"),
         says("ok"),
     )
     run(lesson, "q")
     first, rest, bundled = (results_of(request)[0]["content"] for request in api.requests[1:])
-    assert ("offset=29900" in first, rest[-5:], bundled) == (True, "<end>", "<more>")
+    assert (first.partition("\n[Cut")[0] + rest).endswith(")\n" + "step " * 7000 + "<end>")
+    assert bundled == "<more>"

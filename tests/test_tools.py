@@ -7,13 +7,16 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fake_api import use
 from helpers import ONE_FILE, execute, full_disk, write
-from promptsteps import InputError, Tools
+from promptsteps import InputError, ToolRegistry, Tools
 from promptsteps.support import process
 
 spec = importlib.util.spec_from_file_location("one_file", ONE_FILE)
@@ -32,6 +35,14 @@ ORDINARY = """.env.example prod.env.sample .gitignore .gitattributes .github/wor
 @pytest.fixture(params=[Tools, one_file.Tools], ids=["package", "agent.py"])
 def tools(workspace, request):
     return request.param(workspace)
+
+
+def run_tool(tools, name, **arguments):
+    """Return the text that the model gets for one call."""
+    call = use(name, **arguments)
+    if isinstance(tools, Tools):
+        return ToolRegistry({name: getattr(tools, name)}).run(SimpleNamespace(**call))["content"]
+    return one_file.run_tool(call, {name: getattr(tools, name)}, tools, yes=True)["content"]
 
 
 @pytest.mark.parametrize("path", PRIVATE)
@@ -71,19 +82,17 @@ def test_a_write_stays_in_the_workspace(tools, workspace, path):
 
 def test_a_write_keeps_the_mode_and_the_link(tools, workspace):
     write(workspace, {"bin/run": "old"})
-    tools.read_file("bin/run")
     (workspace / "bin/run").chmod(0o750)
     (workspace / "link").symlink_to("bin/run")
-    tools.write_file("link", "新\r\n")
-    assert (workspace / "bin/run").read_bytes() == "新\r\n".encode()
+    tools.edit_file("link", "old", "新")
+    assert (workspace / "bin/run").read_bytes() == "新".encode()
     assert (workspace / "bin/run").stat().st_mode & 0o777 == 0o750
 
 
 def test_a_write_that_runs_out_of_room_leaves_the_old_file(tools, workspace):
     write(workspace, {"a.txt": "old"})
-    tools.read_file("a.txt")
     with full_disk(), pytest.raises(OSError, match="too large"):
-        tools.write_file("a.txt", "new" * 1000)
+        tools.edit_file("a.txt", "old", "new" * 1000)
     assert [(p.name, p.read_text()) for p in workspace.iterdir()] == [("a.txt", "old")]
 
 
@@ -93,7 +102,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file(tools, workspace):
 def test_a_huge_result_is_cut_and_never_held(tools, workspace, tool, argument):
     write(workspace, {"big.txt": "茶" * 5_000_000})
     tracemalloc.start()
-    result = getattr(tools, tool)(argument)
+    result = run_tool(tools, tool, **{"command" if tool == "shell" else "path": argument})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 29_900 < len(result) <= 30_000
@@ -107,8 +116,8 @@ def test_a_timeout_kills_the_children_too(tools, workspace, monkeypatch):
         monkeypatch.setattr(module, "MAX_COMMAND_SECONDS", 1)
     os.mkfifo("alive")
     watcher = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
-    with pytest.raises(TimeoutError, match="started"):
-        tools.shell("(echo hi; sleep 600) > alive & echo started; wait")
+    result = run_tool(tools, "shell", command="(echo hi; sleep 600) > alive & echo started; wait")
+    assert "Timed out" in result and "started" in result
     os.set_blocking(watcher, True)
     with os.fdopen(watcher) as pipe:
         assert pipe.read() == "hi\n"  # The pipe ends only when its writer is dead.
@@ -148,23 +157,64 @@ LONG = {
 }
 
 
-@given(st.text("ab 茶🍵\r\n\f\x85\u2028\ufeff"), st.sampled_from(FORMS))
-def test_reading_and_writing_back_changes_no_byte(tools, workspace, text, form):
-    data = (form[0] + text).encode(form[1])
-    write(workspace, {"f": data})
-    tools.write_file("f", tools.read_file("f"))
-    assert (workspace / "f").read_bytes() == data
+def test_write_file_only_creates(tools, workspace):
+    tools.write_file("new/f", "one\n")
+    tools.read_file("new/f")
+    with pytest.raises(REFUSED, match="edit_file"):
+        tools.write_file("new/f", "two\n")
+    assert [(p.name, p.read_text()) for p in (workspace / "new").iterdir()] == [("f", "one\n")]
 
 
-@given(st.lists(st.sampled_from(["a\n", "a\r\n", "a\r"])), st.integers(0), st.sampled_from(FORMS))
-def test_an_edit_changes_one_character(tools, workspace, lines, at, form):
-    lines.insert(at % (len(lines) + 1), "X\r\n")
-    text = form[0] + "".join(lines)
-    write(workspace, {"f": text.encode(form[1])})
-    tools.write_file("f", tools.read_file("f").replace("X", "a"))
-    assert (workspace / "f").read_bytes() == text.replace("X", "a").encode(form[1])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, "b\nc\n"),
+        ("", "b\nc\n"),
+        ("a", "a\nb\nc\n"),
+        ("a\n", "a\nb\nc\n"),
+        ("\ufeffa\r\na", "\ufeffa\r\na\r\nb\r\nc\r\n"),
+    ],
+)
+@pytest.mark.parametrize("new", ["b\nc", "b\nc\n"])
+def test_an_empty_old_adds_lines_at_the_end(tools, workspace, before, new, after):
+    write(workspace, {} if before is None else {"d/f": before})
+    tools.edit_file("d/f", "", new)
+    assert (workspace / "d/f").read_bytes() == after.encode()
 
 
+AROUND = st.text("ab 茶🍵\r\n\f\x85\u2028\ufeff")
+
+
+@given(AROUND, AROUND, st.sampled_from(FORMS))
+def test_an_edit_keeps_every_other_byte(tools, workspace, before, after, form):
+    def saved(word):
+        return f"{form[0]}{before}{word}{after}".encode(form[1])
+
+    write(workspace, {"f": saved("X")})
+    refuses = isinstance(tools, one_file.Tools) and form[1] != "utf-8"
+    with pytest.raises(REFUSED, match="UTF-8") if refuses else nullcontext():
+        tools.edit_file("f", "X", r"\1")
+    assert (workspace / "f").read_bytes() == saved("X" if refuses else r"\1")
+
+
+@package_only
+def test_an_edit_across_mixed_line_ends(tools, workspace):
+    write(workspace, {"f": "a\r\nb\nc\r\nd\r"})
+    tools.edit_file("f", "b\nc\nd", "B\nD")
+    assert (workspace / "f").read_bytes() == b"a\r\nB\nD\r"
+
+
+@pytest.mark.parametrize("kind", LONG)
+def test_the_pages_of_a_long_file_add_up_to_it(tools, workspace, kind):
+    write(workspace, {"f": LONG[kind].replace("\n", "\r\n")})
+    text, result = "", tools.read_file("f")
+    while cut := re.search(r"\n\[Cut: .*offset=(\d+).*\]$", result):
+        text += result[: cut.start()]
+        result = tools.read_file("f", int(cut[1]))
+    assert text and text + result == LONG[kind]
+
+
+@package_only
 @pytest.mark.parametrize("form", FORMS)
 def test_edit_file_changes_one_place_in_a_large_file(tools, workspace, form):
     text = form[0] + "".join(f"茶_{n} = {n}\r\n" for n in range(100_000))
@@ -178,7 +228,6 @@ def test_edit_file_changes_one_place_in_a_large_file(tools, workspace, form):
     ("path", "old", "cause"),
     [
         ("f", "b", "not in the file"),
-        ("f", "", "not in the file"),
         ("f", "aa", "more than once"),
         (".env", "aaa", "secrets"),
         ("../f", "aaa", "outside"),
@@ -193,32 +242,9 @@ def test_an_edit_that_is_refused(tools, workspace, path, old, cause):
 
 def test_a_name_in_the_wrong_case_makes_no_second_file(tools, workspace):
     write(workspace, {"MEMORY.md": "a"})
-    tools.write_file("memory.md", tools.read_file("memory.md") + "b")
+    tools.edit_file("memory.md", "a", "ab")
     assert (workspace / "MEMORY.md").read_text() == "ab"
     assert os.listdir() == ["MEMORY.md"]
-
-
-@package_only
-def test_a_new_line_gets_the_usual_end(tools, workspace):
-    write(workspace, {"f": "a\r\nb\nc\r\n"})
-    tools.read_file("f")
-    tools.write_file("f", "new\na\nb\nc\nlast\n")
-    assert (workspace / "f").read_bytes() == b"new\r\na\r\nb\nc\r\nlast\r\n"
-
-
-@pytest.mark.parametrize("kind", LONG)
-def test_a_long_file_is_written_back_only_whole(tools, workspace, kind):
-    saved = LONG[kind].replace("\n", "\r\n")
-    write(workspace, {"f": saved})
-    text, result = "", tools.read_file("f")
-    while cut := re.search(r"\n\[Cut: .*offset=(\d+).*\]$", result):
-        text += result[: cut.start()]
-        with pytest.raises(REFUSED, match="Not written"):
-            tools.write_file("f", text)
-        result = tools.read_file("f", int(cut[1]))
-    assert text + result == LONG[kind]
-    tools.write_file("f", "!" + text + result + "!")
-    assert (workspace / "f").read_bytes() == f"!{saved}!".encode()
 
 
 @pytest.mark.parametrize("offset", [-1, 3, 10**30])
@@ -248,24 +274,11 @@ def test_above_the_workspace_only_a_skills_files_are_read(tools, workspace):
         tools.write_file("../skills/s/a/b", "x")
 
 
-def test_a_file_is_replaced_only_as_it_was_read(tools, workspace):
-    write(workspace, {"f": "one\n"})
-    with pytest.raises(REFUSED, match="Read it"):
-        tools.write_file("f", "new")
-    tools.read_file("f")
-    write(workspace, {"f": "one\nmine\n"})
-    with pytest.raises(REFUSED, match="changed since it was read"):
-        tools.write_file("f", "one\nnew\n")
-    tools.write_file("f", tools.read_file("f") + "new\n")
-    assert (workspace / "f").read_text() == "one\nmine\nnew\n"
-    tools.write_file("f", "It needn't read back what it wrote.")
-
-
 @pytest.mark.parametrize("data", ["café".encode("cp1252"), "用中文回答".encode("gbk")])
 def test_a_file_in_a_legacy_code_page_is_unharmed(tools, workspace, data):
     write(workspace, {"f": data})
     with pytest.raises(REFUSED, match="UTF-8"):
-        tools.write_file("f", tools.shell("cat f"))
+        tools.edit_file("f", "", "more")
     assert (workspace / "f").read_bytes() == data
 
 
@@ -281,10 +294,11 @@ def test_utf8_added_to_utf16(tools, workspace, encoding, line):
 
 def test_long_output_keeps_both_ends(tools):
     for lines in (5000, 500_000):
-        result = tools.shell(f"seq -f 'ok test %g' {lines}; echo FAILED")
+        result = run_tool(tools, "shell", command=f"seq -f 'ok test %g' {lines}; echo FAILED")
         assert re.fullmatch(r"ok test 1\n.*\[Cut: .*FAILED\n", result, re.S)
 
 
+@package_only
 @pytest.mark.parametrize(
     ("command", "output"),
     [

@@ -59,7 +59,7 @@ def s03_with_each_tool():
     (SHOP / "print.py").write_text("import os; os.write(1, 'café'.encode('oem'))", "utf-8")
     acts = [
         use("read_file", path="skills\\discounts\\SKILL.md"),
-        use("write_file", path="note.txt", content="one\ntwo\n"),
+        use("edit_file", path="note.txt", old="old", new="one\ntwo"),
         use("shell", command=f'"{sys.executable}" print.py'),
     ]
     with FakeApi() as api:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from copy import copy, deepcopy
@@ -13,11 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from pydantic import TypeAdapter, validate_call
 
+from promptsteps import kit, local
 from promptsteps.builders import ContextBuilder, Prompt, Request, Section
 from promptsteps.conversation import Conversation
 from promptsteps.kit import MAX_STEPS, MAX_TOKENS, StepLimitError, clip, connect, final_text, shown
-from promptsteps.support.endpoint import Endpoint, likely_model
+from promptsteps.support import endpoint
+from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, with_place
+from promptsteps.support.settings import KEYS, URL, load_settings
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
@@ -56,7 +60,12 @@ class CallContext(Request):
 
     @property
     def model(self) -> str:
-        return likely_model() if self.offline else self.agent.connect().model
+        if not self.offline:
+            return self.agent.connect().model
+        load_settings()  # Offline, guess what `connect` would choose, without loading the SDK.
+        if endpoint.chosen.local or not any(name in os.environ for name in (*KEYS, URL)):
+            return local.model_name()
+        return endpoint.chosen.model or os.getenv("ANTHROPIC_MODEL", endpoint.DEFAULT_MODEL)
 
     @property
     def user(self) -> str:
@@ -205,7 +214,8 @@ class Agent:
 class ToolRegistry:
     tools: dict[str, Any] = field(default_factory=dict)
 
-    def register(self, tool: Callable[..., str]) -> None:
+    def register(self, tool: Callable[..., object]) -> None:
+        kit.require_plain_function(tool)
         self.tools[tool.__name__] = tool
 
     def schemas(self) -> list[ToolParam]:
@@ -229,7 +239,7 @@ class ToolRegistry:
             return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
 
 
-def tool_result(call: ToolUseBlock, text: str, failed: bool = False) -> ToolResultBlockParam:
+def tool_result(call: ToolUseBlock, text: object, failed: bool = False) -> ToolResultBlockParam:
     """Answer a call. Middleware uses this to answer one without running it."""
-    content = clip(str(text)) or "(no output)"
+    content = clip(text)
     return {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": failed}

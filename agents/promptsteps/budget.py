@@ -10,20 +10,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from markdown_it import MarkdownIt
 
+from promptsteps import local
 from promptsteps.agent import Ask, CallContext, Middleware, Stage
 from promptsteps.builders import ESSENTIAL, SEPARATOR, Section, join
 from promptsteps.conversation import Conversation
-from promptsteps.kit import clip
 from promptsteps.support.content import estimate_tokens, text_of
+from promptsteps.support.counting import count_system, known_window
 from promptsteps.support.errors import InputError, RunError, WindowError
 from promptsteps.support.failures import describe, overflowed
-from promptsteps.support.window import (
-    ASSUMED_WINDOW,
-    count_system,
-    estimate_request,
-    known_window,
-    result_room,
-)
+from promptsteps.support.results import both_ends
+from promptsteps.support.window import estimate_request
 
 if TYPE_CHECKING:
     from anthropic.types import Message, MessageParam
@@ -32,6 +28,7 @@ log = logging.getLogger("promptsteps.prompt")
 
 T = TypeVar("T")
 
+ASSUMED_WINDOW = 200_000
 PROMPT_SHARE = 0.25  # Both are shares of the context window.
 SUMMARISE_AT = 0.7
 SUMMARY_REQUEST = (
@@ -167,8 +164,8 @@ def _ask_for_summary(ctx: CallContext) -> Message:
         return _overflow_as_error(ctx.agent.call_model, ctx, request)
     log.warning("The history is too long to summarise whole. Tool results are left out.")
     talk = "\n".join(f"{m['role']}: {text_of(m['content'])}" for m in ctx.conversation.messages)
-    result_room.set((_window(ctx) or ASSUMED_WINDOW) // 2)
-    request = {"role": "user", "content": f"{clip(talk)}\n\n{SUMMARY_REQUEST}"}
+    talk = both_ends(talk, tokens=(_window(ctx) or ASSUMED_WINDOW) // 2)
+    request = {"role": "user", "content": f"{talk}\n\n{SUMMARY_REQUEST}"}
     blank = Conversation(ctx.user, ctx.role)
     return ctx.agent.call_model(replace(ctx, conversation=blank), request)
 
@@ -192,4 +189,6 @@ def _say_if_assumed(ctx: CallContext) -> None:
 
 
 def _window(ctx: CallContext) -> int | None:
+    if ctx.model == local.model_name():
+        return local.CONTEXT_TOKENS
     return known_window(ctx.model, None if ctx.offline else ctx.agent.connect())

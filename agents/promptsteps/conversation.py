@@ -15,7 +15,6 @@ from uuid import uuid4
 
 from promptsteps.builders import SEPARATOR, Prompt
 from promptsteps.kit import blocks
-from promptsteps.support import seen
 from promptsteps.support.content import as_blocks
 from promptsteps.support.errors import InputError
 from promptsteps.support.files import read_text
@@ -52,7 +51,6 @@ class Conversation:
     appended: list[MessageParam] = field(default_factory=list)  # What builders last appended.
     usage: dict[str, int] = field(default_factory=dict)  # The latest question's tokens, by kind.
     size: int = 0  # Tokens in the latest request and its reply.
-    readings: seen.Readings = field(default_factory=dict)  # What the model has seen of each file.
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -60,8 +58,7 @@ class Conversation:
         saved = {name: copy(value) for name, value in vars(self).items()}
         self.usage = {}
         try:
-            with seen.keep_in(self.readings):
-                yield
+            yield
         except BaseException:
             vars(self).update(saved)
             raise
@@ -108,8 +105,7 @@ class Conversation:
         self.usage = dict(total)
 
     def restart(self) -> None:
-        self.readings.clear()  # In place, since a summary restarts in the middle of a question.
-        vars(self).update(vars(Conversation(self.user, self.role, readings=self.readings)))
+        vars(self).update(vars(Conversation(self.user, self.role)))
 
     def save(self, path: Path | str) -> None:
         """Write the conversation to a file that only you can read. A failure keeps the old file."""
@@ -136,7 +132,8 @@ class Conversation:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Conversation:
         fields = {key: name for name, key in _STORED_NAMES.items()}
-        return cls(**{fields.get(key, key): value for key, value in stored.items()})
+        # An older file also has `readings`, a list of hashes that nothing uses any more.
+        return cls(**{fields.get(key, key): stored[key] for key in stored if key != "readings"})
 
     def _start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
         if text := prompt.system:

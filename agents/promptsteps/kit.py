@@ -5,6 +5,7 @@ Each function shows its ordinary case here, and calls `support/` for the odd one
 
 from __future__ import annotations
 
+import inspect
 import io
 import logging
 import os
@@ -12,16 +13,16 @@ import sys
 from argparse import Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
 from functools import wraps
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 
 from promptsteps import local
-from promptsteps.support import endpoint, options, output, results, seen, session
+from promptsteps.local.client import local_client
+from promptsteps.support import endpoint, options, output, results, session, window
 from promptsteps.support.approval import confirm, with_real_path
 from promptsteps.support.content import text_of, well_formed
 from promptsteps.support.endpoint import DEFAULT_MODEL, Endpoint
-from promptsteps.support.errors import RunError
+from promptsteps.support.errors import InputError, RunError
 from promptsteps.support.files import (
     MAX_FILE_BYTES,
     confine,
@@ -35,13 +36,14 @@ from promptsteps.support.files import (
 )
 from promptsteps.support.privacy import hide_keys
 from promptsteps.support.process import run_command
-from promptsteps.support.saving import one_writer, replace_once, save_text
-from promptsteps.support.settings import load_settings
+from promptsteps.support.saving import change_text, created, edited
+from promptsteps.support.settings import chosen_window, load_settings
 
 if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
-    from anthropic.types import Message
+    from anthropic.types import Message, ToolResultBlockParam
 
 P = ParamSpec("P")
+T = TypeVar("T")
 prompt_log = logging.getLogger("promptsteps.prompt")
 tool_log = logging.getLogger("promptsteps.tools")
 
@@ -67,7 +69,7 @@ def connect() -> Endpoint:
             if not chosen.local and (client := endpoint.client_for_key_or_url()):
                 model = chosen.model or os.getenv("ANTHROPIC_MODEL", DEFAULT_MODEL)
             else:
-                client, model = endpoint.client_for_local_model(), local.model_name()
+                client, model = local_client(asked_for=chosen.local), local.model_name()
             chosen.endpoint = Endpoint(client, model)
         return chosen.endpoint
 
@@ -86,7 +88,6 @@ def final_text(response: Message) -> str:
 
 def blocks(response: Message) -> list[Any]:
     """Return a reply's blocks to send back, thinking too, but no blank text: the API rejects it."""
-    seen.start_reply()  # Tell `write_file` that the model has now seen the results so far.
     return [b.to_dict() for b in response.content if b.type != "text" or b.text.strip()]
 
 
@@ -122,9 +123,8 @@ def shown(run_tool: Callable[P, ToolResultBlockParam]) -> Callable[P, ToolResult
 def parse_args(description: str | None, *later_options: str) -> Namespace:
     """Set up the terminal and read the options of s01, plus the later ones that are named."""
     output.set_up()
-    if isinstance(
-        sys.stdin, io.TextIOWrapper
-    ):  # Drop a byte-order mark, and report bad bytes later.
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        # Drop a byte-order mark from piped questions. `check_question` reports any bad bytes.
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
     parser = options.Parser(
         description=description, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False
@@ -142,59 +142,50 @@ def parse_args(description: str | None, *later_options: str) -> Namespace:
     return args
 
 
-MAX_EDIT_BYTES = 16 * MAX_FILE_BYTES
-EMPTY_FILE = "(empty file)"
-
-
 class Tools:
-    """Tools for one workspace. None of them asks for approval, and `shell` can leave the folder.
+    """Four tools for one workspace. The model reads each method's docstring as its description.
 
-    The model reads their docstrings. `confine` refuses a file that is private or outside the
-    workspace, and `seen` keeps the model from replacing text that it was never shown.
+    None of the tools asks for approval, and `shell` can leave the folder. The file tools go through
+    `confine`, which refuses a file that is private or outside the workspace.
     """
 
     def __init__(self, workspace: Path | str) -> None:
         self.workspace = Path(workspace).resolve()
-        # How much of each file has been read. A conversation keeps its own such record.
-        self._own_readings: seen.Readings = {}
 
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file in the workspace."""
         file = confine_reading(locate(path, self.workspace), self.workspace)
-        if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # Too large to hold whole.
-            text = read_text(file, head=2 * results.MAX_RESULT_CHARS, start=offset)
-            return results.page(hide_keys(text), offset)[0]
-        return seen.show(self._readings, str(file), read_text(file), offset) or EMPTY_FILE
+        if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # The file may be huge.
+            rest = hide_keys(read_text(file, head=2 * results.MAX_RESULT_CHARS, start=offset))
+        else:
+            rest = hide_keys(read_text(file))[offset:]
+        return results.page(rest, offset, result_tokens()) or "(empty file)"
 
     def write_file(self, path: str, content: str) -> str:
-        """Create or replace a text file in the workspace."""
+        """Create a new text file in the workspace."""
         file = confine(locate(path, self.workspace), self.workspace)
-        with one_writer(file):
-            old = read_text(file) if file.exists() else ""
-            seen.require_whole(self._readings, str(file), old)
-            if content == EMPTY_FILE and not old:  # The model is writing back what it was shown.
-                content = ""
-            save_text(file, content)
-        seen.wrote(self._readings, str(file), content)
+        change_text(file, lambda text: created(text, content))
         return f"Wrote {len(content)} characters to {path}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
-        """Replace the one place in a file that has the exact text `old` with `new`."""
+        """Replace the exact text `old` in a file with `new`. An empty `old` adds to the end."""
         file = confine(locate(path, self.workspace), self.workspace)
-        with one_writer(file):
-            text = read_text(file, limit=MAX_EDIT_BYTES)
-            save_text(file, edited := replace_once(text, old, new))
-        if seen.is_whole(self._readings, str(file), text):
-            seen.wrote(self._readings, str(file), edited)
+        change_text(file, lambda text: edited(text, old, new))
         return f"Edited {path}."
 
     def shell(self, command: str) -> str:
         """Run a shell command in the workspace and return what it prints."""
         return clip(run_command(command, self.workspace))
 
-    @property
-    def _readings(self) -> seen.Readings:
-        return seen.current.get(self._own_readings)  # The running conversation's, if there is one.
+
+def result_tokens() -> int | None:
+    """Return the most tokens that one tool result may take, if the context window is small."""
+    connected = endpoint.chosen.endpoint
+    if connected and connected.model == local.model_name():
+        tokens: int | None = local.CONTEXT_TOKENS
+    else:
+        tokens = window.small_window(*connected) if connected else chosen_window()
+    return tokens and int(tokens * results.WINDOW_SHARE)
 
 
 def run(
@@ -210,8 +201,7 @@ def run(
         print(output.escape(text) if sys.stdout.isatty() else text)
 
     def ask(question: str) -> None:
-        with seen.keep_in({}):  # A question starts with no file read, until s05 keeps a history.
-            print(output.escape(answer(session.check_question(question))))
+        print(output.escape(answer(session.check_question(question))))
 
     if args.show_prompt:
         session.finish(show_prompt)
@@ -224,29 +214,35 @@ def run(
 # s02: more tools
 
 
-def clip(text: str) -> str:
-    """Hide API keys in a tool result, and cut a long one. An error is often at the end: keep it."""
-    text = well_formed(hide_keys(text))
-    if results.fits(text):
-        return text
-
-    def both_ends(size: int) -> str:
-        return text[: size // 2] + results.CUT_MARKER.format(size) + text[-size // 2 :]
-
-    return both_ends(results.most_that_fits(both_ends))
+def require_plain_function(tool: Callable[..., object]) -> None:
+    """Refuse a tool that uses `async def` or `yield`. Calling one would not run its body."""
+    kinds = inspect.iscoroutinefunction, inspect.isasyncgenfunction, inspect.isgeneratorfunction
+    if any(is_kind(tool) for is_kind in kinds):
+        raise InputError(
+            f"The tool {tool.__name__} uses `async def` or `yield`, so it would never run. "
+            "Write a plain function that returns its result. It may call `asyncio.run`."
+        )
 
 
-def ask_first(tool: Callable[..., str], yes: bool) -> Callable[..., str]:
+def clip(result: object) -> str:
+    """Turn whatever a tool returned into text for the model: API keys hidden, and not too long."""
+    text = well_formed(hide_keys(str(result)))
+    return results.both_ends(text, result_tokens()) or "(no output)"
+
+
+def ask_first(tool: Callable[P, T], yes: bool) -> Callable[P, T]:
     """Return the same tool, except that each call needs approval. `yes` gives it in advance."""
+    require_plain_function(tool)
 
     @wraps(tool)
-    def approved(**arguments: object) -> str:
+    def approved(*args: P.args, **kwargs: P.kwargs) -> T:
+        call = inspect.signature(tool).bind(*args, **kwargs)
         # If a file tool is given a link, ask about the file that would really change.
         if isinstance(owner := getattr(tool, "__self__", None), Tools):
-            arguments = with_real_path(arguments, owner.workspace)
-        if not (yes or confirm(tool.__name__, arguments)):
+            call.arguments.update(with_real_path(call.arguments, owner.workspace))
+        if not (yes or confirm(tool.__name__, call.arguments)):
             raise PermissionError("Denied: the user did not approve this call.")
-        return tool(**arguments)
+        return tool(*call.args, **call.kwargs)
 
     return approved
 
@@ -273,35 +269,3 @@ def report_loaded(name: str | None, names: Sequence[str], workspace: Path) -> No
     # A CLAUDE.md that links to AGENTS.md is the same file, so it was not passed over.
     passed = [file.name for file in rivals if file and os.path.realpath(file) != loaded]
     prompt_log.info("Loaded %s", ", passed over ".join([chosen.name, *passed]))
-
-
-# s04 and s05 borrow these too, and the exercises borrow the SDK's types. Each is imported when it
-# is first used, so that s03 runs no later lesson's code.
-
-_LATER = {
-    "promptsteps.builders": ["ContextBuilder", "Contribution", "Request"],
-    "promptsteps.support.experience": ["recall"],
-    "promptsteps.prompt_table": ["explain"],
-    "promptsteps.conversation": ["Conversation"],
-    "anthropic.types": ["MessageParam", "ToolParam", "ToolResultBlockParam", "ToolUseBlock"],
-}
-
-if TYPE_CHECKING:  # `as` tells a type checker that the name is offered to others.
-    from anthropic.types import MessageParam as MessageParam
-    from anthropic.types import ToolParam as ToolParam
-    from anthropic.types import ToolResultBlockParam as ToolResultBlockParam
-    from anthropic.types import ToolUseBlock as ToolUseBlock
-
-    from promptsteps.builders import ContextBuilder as ContextBuilder
-    from promptsteps.builders import Contribution as Contribution
-    from promptsteps.builders import Request as Request
-    from promptsteps.conversation import Conversation as Conversation
-    from promptsteps.prompt_table import explain as explain
-    from promptsteps.support.experience import recall as recall
-else:
-
-    def __getattr__(name):
-        for module, names in _LATER.items():
-            if name in names:
-                return getattr(import_module(module), name)
-        raise AttributeError(f"kit has no name {name!r}")

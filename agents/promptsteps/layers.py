@@ -91,14 +91,12 @@ class UserContext(Middleware):
 
 
 class StageHint(Middleware):
-    """Add advice that depends on how many steps the question has taken."""
+    """Tell the model to finish, once a question has taken many steps."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        text = ""
-        if ctx.step == 1:
-            text = "First step: call a tool if you need one."
-        elif ctx.step >= 10:
-            text = "You have taken many steps. Sum up what you have found, and answer."
+        if ctx.step < 10:
+            return sections
+        text = "You have taken many steps. Sum up what you have found, and answer."
         return [*sections, Section("stage_hint", text, "the step", stable=False)]
 
 

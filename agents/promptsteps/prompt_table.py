@@ -10,10 +10,10 @@ from rich.table import Column
 from promptsteps.builders import Prompt, Request, Section
 from promptsteps.kit import connect
 from promptsteps.support.content import estimate_tokens
+from promptsteps.support.counting import count_request
 from promptsteps.support.errors import RunError
 from promptsteps.support.output import escape, plain_table, show
 from promptsteps.support.session import finish
-from promptsteps.support.window import count_request
 
 BAR_WIDTH = 12
 R = TypeVar("R", bound=Request)

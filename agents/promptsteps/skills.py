@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from promptsteps.builders import ContextBuilder, Contribution, Request, Section
+from promptsteps.kit import result_tokens
 from promptsteps.support.errors import InputError, require
 from promptsteps.support.files import SKILL_FOLDERS, find_file, folders_down_to, read_instructions
 from promptsteps.support.front_matter import split_front_matter
@@ -49,7 +50,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")
         folder = os.path.relpath(found[name].path.parent, context.workspace)
         text = f"(Skill folder: {folder})\n{found[name].body}"
-        return page(text[offset:], offset)[0]
+        return page(text[offset:], offset, result_tokens())
 
     return load_skill
 

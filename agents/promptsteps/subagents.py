@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -48,10 +47,7 @@ def delegate(task: str) -> str:
         connect=lambda: _without_retries(parent.connect()),
         max_steps=SUB_STEPS,
     )
-    # With a copy of the context variables, the child can't change the room for its own answer.
-    return copy_context().run(
-        child.ask, task, Conversation(ctx.user, ctx.role), {"mode": "minimal"}
-    )
+    return child.ask(task, Conversation(ctx.user, ctx.role), {"mode": "minimal"})
 
 
 @lru_cache(maxsize=8)  # Token counts are remembered for each endpoint, so reuse this one.

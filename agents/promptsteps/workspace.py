@@ -69,7 +69,7 @@ def add_workspace_files(context: ContextBuilder) -> None:
 
 
 def memory_section(text: str) -> Section:
-    heading = "## Memory\n\nThis is MEMORY.md. To remember something, add it to that file."
+    heading = "## Memory\n\nThis is MEMORY.md. To remember something, add a line with edit_file."
     return file_section("memory", "MEMORY.md", heading, text, keep=45)
 
 

@@ -42,7 +42,7 @@ def make_rules(
     for rule, names in [("allow", allow), ("ask", ask), ("deny", deny)]:
         rules |= dict.fromkeys(names, rule)
     if "write_file" in rules and "edit_file" not in {*allow, *ask, *deny}:
-        rules["edit_file"] = rules["write_file"]  # Either tool can change any text of a file.
+        rules["edit_file"] = rules["write_file"]  # Either tool can create a file.
     return rules
 
 

@@ -11,14 +11,15 @@ from circuitbreaker import CircuitBreaker, CircuitBreakerError
 
 from promptsteps.agent import Act, Agent, CallContext, Middleware, Reason, Send, tool_result
 from promptsteps.builders import Contribution, Request, Section
+from promptsteps.kit import result_tokens
 from promptsteps.production.guards import FILE_TOOLS, Permissions
 from promptsteps.production.masking import Masking, target_of
 from promptsteps.production.personal_data import mask, mask_all
 from promptsteps.production.store import Record, Store
-from promptsteps.support import seen
 from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, RunError
-from promptsteps.support.saving import replace_once
+from promptsteps.support.results import page
+from promptsteps.support.saving import created, edited
 from promptsteps.workspace import file_section, memory_section
 
 Emit = Callable[[str, dict[str, Any]], None]
@@ -110,20 +111,17 @@ class OwnMemory(Middleware):
 
     def _use(self, ctx: CallContext, name: str, call: ToolUseBlock) -> str:
         """Do to a user's record what the called tool would do to a file."""
-        record, readings = self._record(ctx, name), ctx.conversation.readings
-        old = self._mask(record.value or "")
+        record = self._record(ctx, name)
+        text = self._mask(record.value or "")
         if call.name == "read_file":
             offset = int(str(call.input.get("offset") or 0))
-            return seen.show(readings, name, old, offset) or "(empty file)"
+            return page(text[offset:], offset, result_tokens()) or "(empty file)"
         if call.name == "edit_file":
-            text = replace_once(old, _text(call, "old"), _text(call, "new"))
+            text = edited(text, _text(call, "old"), _text(call, "new"))
         else:
-            seen.require_whole(readings, name, old)
-            text = _text(call, "content")
+            text = created(text, _text(call, "content"))
         if not record.save(self._mask(text)):
-            raise InputError(f"Not written: {name} has just changed. Read it again.")
-        if seen.is_whole(readings, name, old):
-            seen.wrote(readings, name, record.value)
+            raise InputError(f"Not written: {name} has just changed. Make the call again.")
         return "Saved."
 
     def _record(self, ctx: CallContext, name: str) -> Record:

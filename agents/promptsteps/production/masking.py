@@ -36,7 +36,7 @@ from promptsteps.production.personal_data import (
 from promptsteps.support.content import as_blocks
 from promptsteps.support.errors import InputError, require
 from promptsteps.support.files import confine, locate, read_text
-from promptsteps.support.saving import replace_once
+from promptsteps.support.saving import created, edited
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
@@ -194,10 +194,10 @@ def _mask_memory(call: ToolUseBlock, path: Path, unknown: list[str]) -> list[str
         saved = read_text(path) if path.exists() else ""
         old = _values_in(saved)
         masked = swap(text, lambda kind, value: value if value in old else f"<{kind}>")
-        edit = argument == "new"
-        new = _values_in(
-            replace_once(saved, str(call.input.get("old")), masked) if edit else masked
-        )
+        if call.name == "write_file":
+            new = _values_in(created(saved, masked))
+        else:
+            new = _values_in(edited(saved, str(call.input.get("old")), masked))
     except InputError:  # The tool will refuse the call, and say why.
         return unknown
     if unknown and old - new:

@@ -20,6 +20,8 @@ def confirm(name: str, arguments: Mapping[str, object]) -> bool:
     lines = []
     for key, value in arguments.items():
         lines += [f"{_reveal(key)}:", *(f"  | {_reveal(line)}" for line in str(value).split("\n"))]
+    if name == "edit_file" and arguments.get("old") == "":
+        lines.append("`old` is empty, so this adds `new` at the end of the file.")
     say("\n".join(lines))
     # The size gives away a call that has pushed its own start off the screen.
     size = sum(len(str(value)) for value in arguments.values())

@@ -1,44 +1,40 @@
-"""How much a tool's result may hold, and the pages of a long one."""
-
-from __future__ import annotations
+"""Cutting a tool's result down to what one request can carry."""
 
 from bisect import bisect
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from promptsteps.support.content import estimate_tokens
 from promptsteps.support.errors import InputError
-from promptsteps.support.window import result_room
-
-if TYPE_CHECKING:
-    pass
 
 MAX_RESULT_CHARS = 30_000
-CUT_MARKER = "\n[Cut: the middle is left out. This result holds {:,} characters.]\n"
-PAGE_MARKER = "\n[Cut: for the rest, call again with offset={}. This result holds {:,} characters.]"
-MARKER_CHARS = 100
+# In a small context window a result gets this share of it. The prompt, three results and the
+# model's reply then fit together.
+WINDOW_SHARE = 1 / 6
+CUT_MARKER = "\n[Cut: the middle is left out.]\n"
+PAGE_MARKER = "\n[Cut: for the rest, call again with offset={}.]"
 
 
-def page(rest: str, offset: int) -> tuple[str, int]:
-    """Return what fits of `rest`, which starts at `offset`, and the offset at which that ends."""
+def page(rest: str, offset: int, tokens: int | None) -> str:
+    """Return as much of `rest` as fits. `rest` is a text from its character `offset` onward."""
     if offset < 0 or (offset and not rest):
         raise InputError(f"There is no text at offset {offset}. The start is offset 0.")
-    if fits(rest):
-        return rest, offset + len(rest)
-
-    def start(size: int) -> str:
-        return rest[:size] + PAGE_MARKER.format(offset + size, size)
-
-    size = most_that_fits(start)
-    return start(size), offset + size
+    if _fits(rest, tokens):
+        return rest
+    return _longest_that_fits(lambda size: rest[:size] + PAGE_MARKER.format(offset + size), tokens)
 
 
-def fits(result: str) -> bool:
-    tokens = result_room.get()
+def both_ends(text: str, tokens: int | None) -> str:
+    """Return `text`, without its middle if it is too long. An error is often at the very end."""
+    if _fits(text, tokens):
+        return text
+    return _longest_that_fits(lambda size: text[:size] + CUT_MARKER + text[-size:], tokens)
+
+
+def _fits(result: str, tokens: int | None) -> bool:
     return len(result) <= MAX_RESULT_CHARS and not (tokens and estimate_tokens(result) > tokens)
 
 
-def most_that_fits(cut: Callable[[int], str]) -> int:
-    """Return the most characters that `cut` can keep, with its result still fitting."""
-    sizes = range(2, MAX_RESULT_CHARS - MARKER_CHARS + 1)
-    return sizes[bisect(sizes, False, key=lambda size: not fits(cut(size))) - 1]
+def _longest_that_fits(cut: Callable[[int], str], tokens: int | None) -> str:
+    """Return `cut(size)` for the largest size whose result fits."""
+    sizes = range(1, MAX_RESULT_CHARS)
+    return cut(bisect(sizes, False, key=lambda size: not _fits(cut(size), tokens)) or 1)

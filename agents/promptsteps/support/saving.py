@@ -8,15 +8,16 @@ import re
 import shutil
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 
 from promptsteps.support.errors import InputError
+from promptsteps.support.files import read_text
 
-LINE_END = re.compile(r"(\r\n|\r|\n)")
+MAX_EDIT_BYTES = 16 * 1024 * 1024
+# One line end of any kind. It never matches half of a Windows \r\n.
+LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")
 
 
 def save_file(path: Path, data: bytes, mode: int | None = None) -> None:
@@ -36,74 +37,68 @@ def save_file(path: Path, data: bytes, mode: int | None = None) -> None:
         draft.replace(path)
 
 
-def save_text(path: Path, text: str) -> None:
-    """Save `text` in the form that the file has now. A new file is UTF-8."""
-    save_file(path, _encode_like(path.read_bytes() if path.exists() else b"", text))
+def change_text(path: Path, change: Callable[[str], str]) -> None:
+    """Replace a file's text with `change(text)`. A missing file counts as empty.
+
+    `change` gets the text with its own line ends, and the result is saved in the file's own
+    encoding. Every byte that `change` leaves alone therefore stays as it was.
+    """
+    if not path.exists():
+        change("")  # If the change is refused, that must happen before any folder is made.
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with _one_writer(path.parent):
+        data = b""
+        if path.exists():
+            read_text(path, limit=MAX_EDIT_BYTES)  # This refuses whatever is not a text file.
+            data = path.read_bytes()
+        encoding = json.detect_encoding(data).removesuffix("-sig")
+        if encoding in ("utf-16", "utf-32"):  # Name the byte order, or Python would use its own.
+            encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+        text = data.decode(encoding)
+        mark = "\ufeff" if text.startswith("\ufeff") else ""
+        save_file(path, (mark + change(text.removeprefix(mark))).encode(encoding))
+
+
+def created(text: str, content: str) -> str:
+    """Return what `write_file` makes of a file's `text`. It never replaces any."""
+    if text.strip():
+        raise InputError("Not written: the file exists. Use edit_file to change it or add to it.")
+    return content
+
+
+def edited(text: str, old: str, new: str) -> str:
+    """Return what `edit_file` makes of a file's `text`. New lines end as their neighbours do."""
+    if not old:
+        if not new:
+            raise InputError("Not edited: `old` and `new` are both empty.")
+        end = _line_end_near(text, len(text))
+        gap = end if text and not text.endswith(("\r", "\n")) else ""
+        return text + gap + LINE_END.sub(end, new).removesuffix(end) + end
+    # The model was shown every line end as \n, so one in `old` matches any kind.
+    pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old))))
+    if not (found := pattern.search(text)):
+        raise InputError("Not edited: `old` is not in the file. Read it, and copy a part exactly.")
+    if pattern.search(text, found.start() + 1):
+        raise InputError("Not edited: `old` is in the file more than once. Give more of its text.")
+    new = LINE_END.sub(_line_end_near(text, found.start()), new)
+    return text[: found.start()] + new + text[found.end() :]
+
+
+def _line_end_near(text: str, place: int) -> str:
+    """Return the end of the line at `place`, or of the file's first line if that one has none."""
+    found = LINE_END.search(text, place) or LINE_END.search(text)
+    return found[0] if found else "\n"
 
 
 @contextmanager
-def one_writer(file: Path) -> Iterator[None]:
-    """Keep other agents from changing `file` between a check of its text and the write."""
+def _one_writer(folder: Path) -> Iterator[None]:
+    """Make other agents wait, so that none changes a file between our reading and our saving it."""
     with ExitStack() as held:
         if sys.platform != "win32":
             import fcntl
 
-            with suppress(OSError):  # The folder may be new, or on a disk that has no locks.
-                folder = os.open(file.parent, os.O_RDONLY)
-                held.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
+            with suppress(OSError):  # Some network disks have no locks.
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-
-
-def replace_once(text: str, old: str, new: str) -> str:
-    """Replace `old` in a file's text, unless it stands there twice or not at all."""
-    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-    if not old or old not in text:
-        raise InputError("Not edited: `old` is not in the file. Read it, and copy a part exactly.")
-    if text.find(old) != text.rfind(old):
-        raise InputError("Not edited: `old` is in the file more than once. Give more of its text.")
-    return text.replace(old, new)
-
-
-def _encode_like(data: bytes, text: str) -> bytes:
-    """Encode `text` with the encoding, byte-order mark and line ends of `data`."""
-    encoding: str = json.detect_encoding(data)
-    if encoding in ("utf-16", "utf-32"):  # Python would write these in this machine's byte order.
-        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
-    encoding = encoding.removesuffix("-sig")
-    old = data.decode(encoding)
-    marks = old[: len(old) - len(old.lstrip("\ufeff"))]
-    text = marks + text.lstrip("\ufeff") if marks else text
-    return _with_line_ends_of(old, text).encode(encoding)
-
-
-def _with_line_ends_of(old: str, new: str) -> str:
-    """Give each kept line the end that it had in `old`, and each new line the commonest end."""
-    before, after = LINE_END.split(old), LINE_END.split(new)
-    old_ends, counts = before[1::2], Counter(before[1::2])
-    usual = max(counts, key=counts.__getitem__, default="\n")
-    origins = _origins(before[::2], after[::2]) if len(counts) > 1 else {}
-    for line, end in enumerate(after[1::2]):
-        if end == "\n":
-            origin = origins.get(line, len(old_ends))
-            after[2 * line + 1] = old_ends[origin] if origin < len(old_ends) else usual
-    return "".join(after)
-
-
-def _origins(old: list[str], new: list[str]) -> dict[int, int]:
-    """Map each kept or edited line's number to the number that it had."""
-    # Pair the unchanged lines at the start and the end first. Given many equal lines, such as
-    # blank ones, difflib alone may pair the wrong two.
-    head = _equal_lines(old, new)
-    tail = _equal_lines(old[head:][::-1], new[head:][::-1])
-    origins = {n: n for n in range(head)}
-    origins |= {len(new) - n: len(old) - n for n in range(1, tail + 1)}
-    middle = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    for _, a, a_end, b, b_end in middle.get_opcodes():
-        origins |= {head + b + n: head + a + n for n in range(min(a_end - a, b_end - b))}
-    return origins
-
-
-def _equal_lines(old: list[str], new: list[str]) -> int:
-    most = min(len(old), len(new))
-    return next((n for n in range(most) if old[n] != new[n]), most)

@@ -58,42 +58,49 @@ def origin(*names: str) -> str:
     return ""
 
 
-def dotenv_path() -> Path | None:
-    """Find the course's own `.env`. Another project's could send the key to another server."""
-    if CHECKOUT:
-        return CHECKOUT / ".env"
-    folder = practice_folder(_script_folder()) or practice_folder(Path.cwd())
-    return folder / ".env" if folder else None
-
-
 def practice_folder(start: Path) -> Path | None:
     """Return the practice folder that `start` is, or lies in."""
     start = start.resolve()
     return next((f for f in (start, *start.parents) if os.path.lexists(f / PRACTICE_MARK)), None)
 
 
-def _script_folder() -> Path:
-    return Path(sys.argv[0]).resolve().parent
+def _dotenv_files() -> dict[Path, bool]:
+    """Map each `.env` that may be read, the nearest first, to whether it is the course's own.
+
+    A file beside a copied script may belong to someone else's project, and any clone that you work
+    in can pose as a practice folder. Such files are read with more care: see `_read`.
+    """
+    script = Path(sys.argv[0]).resolve()  # Under `python -c` this names no file.
+    beside = script.parent if script.is_file() else None
+    own = [beside and practice_folder(beside), CHECKOUT]
+    folders = filter(None, [beside, *own, practice_folder(Path.cwd())])
+    return {folder / ".env": folder in own for folder in folders}
 
 
 def _saved() -> dict[str, str]:
+    """Merge the `.env` files, the nearest first, up to the first that has a key or a URL.
+
+    Later files are not read, so that one file's key can never go to another file's URL.
+    """
+    saved: dict[str, str] = {}
+    for path, is_own in _dotenv_files().items():
+        if os.getenv("PYTHON_DOTENV_DISABLED") != "1" and path.is_file():
+            saved = _read(path, is_own) | saved
+        if any(name in saved for name in PAIR):
+            break
+    return saved
+
+
+def _read(path: Path, is_own: bool) -> dict[str, str]:
     from dotenv import dotenv_values
 
-    path = dotenv_path()
-    if not (path and os.getenv("PYTHON_DOTENV_DISABLED") != "1" and path.is_file()):
-        return {}
-    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=_is_trusted(path))
+    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=is_own)
     saved = {name: value for name, value in values.items() if value and value.strip()}
-    if not _is_trusted(path):
+    if not is_own:
         saved = {name: value for name, value in saved.items() if name in MODEL_SETTINGS}
         if URL in saved and not _pair(saved)[0]:
             saved[KEYS[0]] = "none"  # Or the shell's key would go to this URL.
     return saved
-
-
-def _is_trusted(dotenv: Path) -> bool:
-    """Trust a `.env` that comes with the running code. Any clone can pose as a practice folder."""
-    return bool(CHECKOUT) or _script_folder().is_relative_to(dotenv.parent)
 
 
 def _pair(settings: dict[str, str]) -> tuple[str | None, str | None]:

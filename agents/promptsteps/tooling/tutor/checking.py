@@ -122,6 +122,7 @@ def script(*replies: Any) -> list[dict[str, Any]]:
         return replies[len(requests) - 1]
 
     client: Any = SimpleNamespace(messages=SimpleNamespace(create=create))
+    client.base_url = SimpleNamespace(host="api.anthropic.com")  # So nothing takes it for Ollama.
     endpoint.chosen.endpoint = Endpoint(client, "scripted")
     patch.object(endpoint, "choose").start()  # Or the file's own `parse_args` would undo that.
     return requests

@@ -206,7 +206,7 @@ def s11_sub_agent(exercise: Any) -> None:
     tools.workspace.mkdir()
     for task in [fresh("first-task"), fresh("second-task")]:
         hours, answer = fresh("opens"), fresh("answer")
-        tools.write_file("hours.txt", hours)
+        (tools.workspace / "hours.txt").write_text(hours)
         requests = script(reply(use("read_file", path="hours.txt")), reply(text(answer)))
         came = exercise.run_sub_agent(task, tools)
         expect("run_sub_agent returns the sub-agent's answer.", answer, came)
@@ -257,7 +257,7 @@ def s13_your_agent(exercise: Any) -> None:
     expect("The agent has one tool.", ["read_file"], tools_of(requests[0]))
     expect_in("read_file reads from the workspace.", menu, all_of(requests[-1]))
     for question in ["When do you open?", "Opening hours, please.", "Do you sell assam?"]:
-        tools.write_file("hours.txt", hours := fresh("hours"))
+        (tools.workspace / "hours.txt").write_text(hours := fresh("hours"))
         request = first_request(agent, question)
         if "open" in question.lower():
             expect_in(f"{question!r} comes with what hours.txt says now.", hours, all_of(request))
