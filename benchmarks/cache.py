@@ -59,7 +59,7 @@ def share(turns):
 def main():
     os.environ["LOCAL_KEEP_ALIVE"] = "0"  # A server of its own, with nothing cached.
     endpoint.choose(local=True)
-    client, name = endpoint.connect()
+    client, name = kit.connect()
     print(f"Input read from cache ({name})")
     for lesson, lines in RUNS:
         rules = "".join(f"- Shelf {n} holds {n * 7} tins of tea.\n" for n in range(1, lines + 1))

@@ -178,7 +178,7 @@ class Tools:
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file in the workspace."""
         file = locate(path, self.workspace)
-        text = hide_keys(read_text(file))
+        text = "\n".join(sorted(os.listdir(file))) if file.is_dir() else hide_keys(read_text(file))
         if offset and not 0 < offset < len(text):
             raise AgentError(f"There is no text at offset {offset}.")
         end = offset + self.result_chars - 100  # Leave room for the marker.
@@ -397,14 +397,17 @@ class Model:
         return min(MAX_TOKENS, self.window // 4, self.window - size)
 
     def _ask_for_window(self) -> int:
-        """Ask Ollama, which knows a model's window once it has loaded it. Other servers give 0."""
+        """Ask the server how many tokens a request may take. One that can't say gives 0."""
         client: Any = self.client.with_options(max_retries=0)
-        with suppress(anthropic.APIStatusError, LookupError, TypeError, ValueError):
+        not_known = anthropic.APIStatusError, AttributeError, LookupError, TypeError, ValueError
+        with suppress(*not_known):  # Ollama knows a model's window only once it has loaded it.
             if "models" in client.get("/api/ps", cast_to=object):
                 client.post("/api/generate", cast_to=object, body={"model": self.name})
             for each in client.get("/api/ps", cast_to=object)["models"]:
                 if each["name"].lower() in (self.name.lower(), f"{self.name.lower()}:latest"):
                     return int(each["context_length"])
+        with suppress(*not_known):
+            return int(client.models.retrieve(self.name).max_input_tokens)
         return 0
 
 
@@ -432,6 +435,12 @@ def say(text: str, end: str = "\n", answer: bool = False) -> None:
     stream = sys.stdout if answer else sys.stderr
     stream.buffer.write((text + end).encode(errors="replace"))
     stream.flush()
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, anthropic.APIConnectionError) and error.request.url.host == "127.0.0.1":
+        return f"No reply from {URL}. For the local model, run `promptsteps model start`."
+    return str(error)
 
 
 def main() -> int:
@@ -464,7 +473,7 @@ def main() -> int:
             with chat.question(question.strip(), sections):
                 say(agent_loop(chat, model, run), answer=True)
         except (AgentError, anthropic.AnthropicError) as error:
-            say(hide_keys(f"error: {error}"))
+            say(f"error: {hide_keys(describe(error))}")
             exit_code = 1
         finally:
             if file and chat.messages:
@@ -483,5 +492,5 @@ if __name__ == "__main__":
     except KeyboardInterrupt:
         sys.exit(130)
     except (AgentError, anthropic.AnthropicError, OSError, ValueError) as error:
-        say(f"error: {error}")
+        say(f"error: {describe(error)}")
         sys.exit(1)

@@ -125,3 +125,28 @@ def test_a_deleted_cache_is_filled_again(hub, cache):
     found(DEFAULT)
     shutil.rmtree(cache)
     assert (found(DEFAULT)[0], hub.sent) == (b"ready", [READY, READY])
+
+
+def test_the_ready_made_file_is_taken_at_its_pinned_commit(hub):
+    hub.files[READY] = b"ready"
+    found(DEFAULT)
+    assert {len(path.split("/")[4]) for path in hub.paths} == {40}
+
+
+def test_a_refusal_at_the_download_itself_means_a_conversion(hub):
+    hub.files[READY] = b"ready"
+    hub.fail = lambda method, name: (method, name) == ("GET", READY) and 403
+    assert found(DEFAULT) == (b"converted weights", False)
+
+
+def test_a_busy_hub_is_asked_again(hub, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    hub.files[READY], statuses = b"ready", iter([429, 503])
+    hub.fail = lambda *_: next(statuses, None)
+    assert found(DEFAULT) == (b"ready", False)
+
+
+def test_a_gated_model_gives_the_hubs_reason(hub):
+    hub.refusal = 401
+    with pytest.raises(InputError, match=r"own reason.*HF_TOKEN"):
+        found("ann/gated/model.gguf")

@@ -34,8 +34,8 @@ def test_local_wins_over_a_key_and_a_long_file_is_explained(small_model, api, wo
 def test_the_server_wants_its_key_and_caps_a_reply(small_model):
     program = """
 import anthropic, promptsteps
-from promptsteps.local import server
-server.REPLY_TOKENS = 5
+from promptsteps.local import turn
+turn.REPLY_TOKENS = 5
 client, model = promptsteps.connect()
 ask = dict(model=model, max_tokens=900, messages=[{"role": "user", "content": "Tell a story"}])
 print(client.base_url.host, client.messages.create(**ask).stop_reason)
@@ -61,8 +61,18 @@ def test_a_schema_a_stream_and_the_text_that_was_read(small_model):
     shape = {"format": {"type": "json_schema", "schema": {"const": {"hi": 1}}}}
     assert json.loads(client.messages.create(**ask, output_config=shape).content[0].text)["hi"] == 1
     reply = client.messages.create(**ask)
-    assert reply.local["read"].endswith("user\nSay hi<|im_end|>\n<|im_start|>assistant\n")
+    assert "user\nSay hi<|im_end|>\n<|im_start|>assistant\n" in reply.local["texts"][0]["read"]
     counted = client.messages.count_tokens(model=model, messages=ask["messages"]).input_tokens
-    assert 0 <= reply.usage.input_tokens + reply.usage.cache_read_input_tokens - counted <= 2
+    opening = reply.usage.input_tokens + reply.usage.cache_read_input_tokens - counted
+    assert 0 <= opening <= 10  # The server opens the model's turn with an empty <think> block.
     with client.messages.stream(**ask) as stream:
         assert len(list(stream.text_stream)) > 1
+
+
+@pytest.mark.local_model
+def test_a_schema_with_an_uncommon_keyword_is_still_held_to(small_model):
+    client, model = connect()
+    tags = {"type": "array", "items": {"const": "zq"}, "minItems": 1, "maxItems": 1}
+    shape = {"format": {"type": "json_schema", "schema": tags | {"uniqueItems": True}}}
+    ask = {"model": model, "max_tokens": 30, "messages": [{"role": "user", "content": "Say hi"}]}
+    assert json.loads(client.messages.create(**ask, output_config=shape).content[0].text) == ["zq"]

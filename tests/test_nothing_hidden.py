@@ -12,7 +12,7 @@ from promptsteps.tooling.tutor import course
 
 @every_lesson()
 def test_verbose_shows_each_thing_once(run, api, workspace, lesson):
-    write(workspace, {"a.txt": "apples " * 300 + f"\n{KEY}\x1b\nthe end"})
+    write(workspace, {"a.txt": "apples " * 300 + f"\n{KEY}\x1b\nlast line"})
     api.script(calls("read_file", path="a.txt"), says("done"))
     result = run(lesson, "What is in it?", "-v")
     assert result.stdout == "done\n"

@@ -56,7 +56,7 @@ def test_dotenv_is_read_and_never_mixed_with_another_set_up(copy, workspace):
         assert execute([sys.executable, copy], input="a\n\nb\n").stdout == "ok\nok\n"
         shell = {"ANTHROPIC_BASE_URL": gateway.url, "ANTHROPIC_AUTH_TOKEN": "theirs"}
         execute([sys.executable, copy, "q"], env=os.environ | shell)
-    assert (own.keys, gateway.keys) == (["Bearer mine"] * 2, ["Bearer theirs"])
+    assert (set(own.keys), set(gateway.keys)) == ({"Bearer mine"}, {"Bearer theirs"})
     assert "<rule>" in system_of(own.requests[0])
 
 
@@ -89,7 +89,7 @@ def test_the_lines_of_a_local_model_beat_a_key_in_the_shell(copy, workspace):
         # If it did ask the hosted API, the request would get no further than this proxy.
         shell = {"ANTHROPIC_API_KEY": "hosted", "HTTPS_PROXY": local.url, "https_proxy": local.url}
         assert execute([sys.executable, copy, "q"], env=os.environ | shell).stdout == "ok\n"
-    assert local.keys == ["Bearer local"]
+    assert set(local.keys) == {"Bearer local"}
 
 
 @pytest.mark.parametrize(
@@ -133,3 +133,11 @@ def test_a_pointer_is_not_sent_as_the_rules(run, api, copy, workspace, text):
     write(workspace, {"AGENTS.md": text, "docs/rules.md": "<rule>"})
     assert_failed(run(copy, "q"), 1, "AGENTS.md only points")
     assert api.requests == []
+
+
+def test_it_keeps_to_the_window_that_a_server_states(run, api, copy, workspace):
+    api.window = 6000
+    write(workspace, {"big": "tea " * 9000})
+    api.script(calls("read_file", path="big"), says("ok"))
+    run(copy, "q")
+    assert len(results_of(api.requests[1])[0]["content"]) <= 2000

@@ -316,3 +316,12 @@ def test_no_editor_is_waited_for(tools, workspace, monkeypatch):
     execute("git init -q && touch a && git add a", shell=True)
     assert "empty commit message" in tools.shell("git -c user.name=a -c user.email=a@b commit -a")
     assert not (workspace / "opened").exists()
+
+
+def test_reading_a_folder_lists_it(tools, workspace):
+    write(workspace, {"b.txt": "", "a/c": "", ".ssh/id": ""})
+    assert tools.read_file(".").replace("/", "").split() == [".ssh", "a", "b.txt"]
+    assert tools.read_file("a") == "c"
+    for folder in (".ssh", ".."):
+        with pytest.raises(REFUSED):
+            tools.read_file(folder)

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from helpers import CLI, assert_failed, at_a_terminal, command, execute, until
+from helpers import CLI, ONE_FILE, assert_failed, at_a_terminal, command, execute, until, write
 from promptsteps import RunError, connect, local
 from promptsteps.local import background, weights
 from promptsteps.tooling.tutor import course
@@ -48,7 +48,7 @@ def test_scripts_that_start_together_share_one_server_and_one_says_so():
     assert sum(result.stderr.count(SAYS_SO) for result in results) == 1
     server = psutil.Process(background.state()["pid"])
     assert {each.laddr.ip for each in server.net_connections()} == {"127.0.0.1"}
-    assert (background.folder() / "order.json").stat().st_mode & 0o077 == 0
+    assert (background.folder() / "key.json").stat().st_mode & 0o077 == 0
 
     shown = execute([*CLI, "model"]).stdout
     for words in (f"{local.model_name()} is running", "Memory: ", "15 idle minutes", "Files in"):
@@ -154,7 +154,11 @@ def test_a_server_of_release_50cb049_is_replaced():
 
 @pytest.mark.parametrize(
     ("code", "cause"),
-    [("import os; os.kill(os.getpid(), 9)", "killed"), ("import no_such_dll", "no_such_dll")],
+    [
+        ("import os; os.kill(os.getpid(), 9)", "killed"),
+        ("import os; os.kill(os.getpid(), 4)", "AVX2"),
+        ("import no_such_dll", "no_such_dll"),
+    ],
 )
 def test_a_death_while_loading_names_its_cause(workspace, code, cause):
     (workspace / "xllamacpp.py").write_text(code)
@@ -164,9 +168,11 @@ def test_a_death_while_loading_names_its_cause(workspace, code, cause):
 
 def test_a_copy_of_the_package_shares_the_server(tmp_path):
     shutil.copytree(course.PACKAGE, tmp_path / "copy/promptsteps", copy_function=shutil.copy)
-    first = start_elsewhere().stdout
+    start_elsewhere()
+    first = background.state()["pid"]
     paths = os.pathsep.join([str(tmp_path / "copy"), os.getenv("PYTHONPATH", "")])
-    assert start_elsewhere(PYTHONPATH=paths).stdout == first
+    start_elsewhere(PYTHONPATH=paths)
+    assert background.state()["pid"] == first
 
 
 def test_stop_during_an_answer_starts_no_new_server():
@@ -188,3 +194,28 @@ def test_stop_gives_up_on_a_suspended_script(monkeypatch):
     monkeypatch.setattr(background, "STOP_SECONDS", 0.1)
     with FileLock(background.folder() / "turn.lock"), pytest.raises(RunError, match="Resume"):
         background.stop()
+
+
+def test_the_printed_lines_outlast_the_server(workspace):
+    lines = start_elsewhere().stdout
+    write(workspace, {".env": lines, "agent.py": ONE_FILE.read_text()})
+    settings = dict(line.split("=", 1) for line in lines.splitlines())
+    background.stop()
+    assert_failed(execute(command(workspace / "agent.py", "q")), 1, "promptsteps model start")
+    execute(command("s01", "Say hello."), env=os.environ | settings)  # A lesson starts it itself.
+    assert background.state()["url"] == settings["ANTHROPIC_BASE_URL"]
+    assert start_elsewhere().stdout == lines
+
+
+def test_it_says_how_much_a_program_may_send():
+    client, model = connect()
+    assert 5000 < client.models.retrieve(model).max_input_tokens < local.CONTEXT_TOKENS - 1000
+
+
+def test_a_script_repeats_the_servers_progress(caplog):
+    caplog.set_level("INFO")
+    connect()
+    with background.showing_progress(), (background.folder() / "server.log").open("a") as log:
+        print("Something else\nReading the prompt: 1 of 2", file=log, flush=True)
+        until(lambda: "1 of 2" in caplog.text)
+    assert "Something else" not in caplog.text

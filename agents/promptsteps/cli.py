@@ -116,7 +116,7 @@ def start_model() -> None:
     say("Put these lines in the .env of any program that uses the SDK:")
     print(f"ANTHROPIC_BASE_URL={url}\nANTHROPIC_API_KEY={key}", flush=True)
     print(escape(f"ANTHROPIC_MODEL={local.model_name()}"), flush=True)
-    say(f"They last until the model has been idle for {minutes:g} minutes. Then run this again.")
+    say(f"The model stops after {minutes:g} idle minutes. Start it again, and the same lines work.")
 
 
 def stop_model() -> None:
@@ -142,7 +142,7 @@ def show_model() -> None:
             f"{state['model']['name']} is running at {state['url']} (pid {state['pid']}).",
             f"Memory: {psutil.Process(state['pid']).memory_info().rss / 1e9:.1f} GB",
             f"It exits after {state['minutes']:g} idle minutes, or on `promptsteps model stop`.",
-            f"Its key is in {background.folder() / 'order.json'}",
+            f"Its key is in {background.folder() / 'key.json'}",
         ]
     cache = user_cache_path("promptsteps")
     files = [f"  {f.stat().st_size / 1e9:.1f} GB  {f.name}" for f in sorted(cache.glob("*.gguf"))]

@@ -66,10 +66,11 @@ def connect() -> Endpoint:
     with chosen.lock:
         if not chosen.endpoint:
             load_settings()  # From `.env`.
-            if not chosen.local and (client := endpoint.client_for_key_or_url()):
+            wants_local = chosen.local or local.is_set_up_by_hand()
+            if not wants_local and (client := endpoint.client_for_key_or_url()):
                 model = chosen.model or os.getenv("ANTHROPIC_MODEL", DEFAULT_MODEL)
             else:
-                client, model = local_client(asked_for=chosen.local), local.model_name()
+                client, model = local_client(asked_for=wants_local), local.model_name()
             chosen.endpoint = Endpoint(client, model)
         return chosen.endpoint
 
@@ -155,7 +156,10 @@ class Tools:
     def read_file(self, path: str, offset: int = 0) -> str:
         """Read a text file in the workspace."""
         file = confine_reading(locate(path, self.workspace), self.workspace)
-        if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # The file may be huge.
+        if file.is_dir():
+            names = (each.name + "/" * each.is_dir() for each in sorted(file.iterdir()))
+            rest = "\n".join(names)[offset:] or "(empty folder)"
+        elif file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # The file may be huge.
             rest = hide_keys(read_text(file, head=2 * results.MAX_RESULT_CHARS, start=offset))
         else:
             rest = hide_keys(read_text(file))[offset:]

@@ -8,11 +8,21 @@ from promptsteps.support.errors import InputError
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 CONTEXT_TOKENS = 8192
 KEEP_ALIVE_MINUTES = 15
-MODULES = ("xllamacpp", "gguf", "huggingface_hub", "ml_dtypes", "platformdirs", "safetensors")
+KEY_PREFIX = "promptsteps-"  # The server's key starts with this.
+MODULES = ("xllamacpp", "gguf", "huggingface_hub", "loky", "ml_dtypes", "safetensors")
 
 
 def model_name() -> str:
     return os.environ.get("LOCAL_MODEL", DEFAULT_MODEL)
+
+
+def is_set_up_by_hand() -> bool:
+    """Say whether the settings are the lines of `promptsteps model start`, put there for agent.py.
+
+    A lesson then finds the server by itself, so that it starts one if need be, and never sends a
+    question to some other program on that port.
+    """
+    return os.environ.get("ANTHROPIC_API_KEY", "").startswith(KEY_PREFIX)
 
 
 def keep_alive() -> float:

@@ -18,13 +18,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from threading import Event, Thread
+from typing import Any, TextIO
 
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
 from promptsteps.local import model_name
-from promptsteps.local.engine import saved_reading
 from promptsteps.local.server import Server
 from promptsteps.local.weights import find_model
 from promptsteps.support import output
@@ -36,6 +36,7 @@ log = logging.getLogger("promptsteps.local")
 
 POLL_SECONDS = 0.1
 LOAD_SECONDS, STOP_SECONDS = 180, 30
+ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)  # The exit codes on Unix and on Windows.
 
 
 def folder() -> Path:
@@ -45,10 +46,9 @@ def folder() -> Path:
 def serve_here() -> tuple[str, str]:
     """Serve `LOCAL_MODEL` from this process instead, and return its URL and key."""
     path, own_template = find_model(model_name())
-    key = secrets.token_urlsafe()
-    _say_if_slow(path, own_template)
     with output.spinner("Loading the model"):
-        return Server(str(path), own_template, key).url, key
+        server = Server(str(path), own_template)
+    return server.url, server.key
 
 
 def ensure(minutes: float) -> tuple[str, str]:
@@ -58,22 +58,42 @@ def ensure(minutes: float) -> tuple[str, str]:
         order = _read("order.json")
         if _is_running() and order.get("model") == model:
             _write("order.json", order | {"minutes": minutes})  # This restarts the idle time.
-            return _wait_for_url(None), order["key"]
+            return _wait_for_address(None)
         _end_server()
-        order = {"model": model, "minutes": minutes, "key": secrets.token_urlsafe()}
-        _write("order.json", order)
-        _say_if_slow(Path(model["path"]), model["own_template"])
-        url = _wait_for_url(_spawn())
+        _write("order.json", {"model": model, "minutes": minutes, "id": secrets.token_hex()})
+        child = _spawn()
+        with showing_progress():
+            address = _wait_for_address(child)
     log.info(
         "It stays loaded in the background until it has been idle for %g minutes. "
         "`promptsteps model stop` ends it now.",
         minutes,
     )
-    return url, order["key"]
+    return address
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """During the block, repeat each line about progress that the server adds to its log."""
+    done = Event()
+
+    def repeat(file: TextIO) -> None:
+        while not done.wait(POLL_SECONDS * 5):
+            for line in file.readlines():
+                if line.startswith("Reading "):
+                    log.info("%s", line.rstrip())
+
+    with (folder() / "server.log").open("a+", encoding="utf-8", errors="replace") as file:
+        (thread := Thread(target=repeat, args=[file])).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
 
 def state() -> dict[str, Any]:
-    """Return the running server's model and key, with its URL and pid once it has loaded."""
+    """Return the running server's model, with its URL, key and pid once it has loaded."""
     running = folder().exists() and _is_running()
     return _read("order.json") | _read("address.json") if running else {}
 
@@ -97,11 +117,6 @@ def _describe_model() -> dict[str, Any]:
         "build": [version("xllamacpp"), path.stat().st_mtime],
         "code": hashlib.sha256(code.encode()).hexdigest(),
     }
-
-
-def _say_if_slow(path: Path, own_template: bool) -> None:
-    if not (own_template or saved_reading(path).exists()):
-        log.info("The model reads its examples now, once. On two cores that takes 90 s.")
 
 
 def was_stopped() -> bool:
@@ -162,16 +177,18 @@ def _spawn() -> subprocess.Popen[bytes]:
         )
 
 
-def _wait_for_url(child: subprocess.Popen[bytes] | None) -> str:
+def _wait_for_address(child: subprocess.Popen[bytes] | None) -> tuple[str, str]:
     while not (address := _read("address.json")):
         if (child is None or child.poll() is not None) and not _is_running():
             path = folder() / "server.log"
             cause = path.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-            if not cause or (child and child.returncode < 0):
+            if child and child.returncode in ILLEGAL_INSTRUCTION:
+                cause = "llama.cpp needs a processor with AVX2, and this one seems to lack it."
+            elif not cause or cause.startswith("Reading ") or (child and child.returncode < 0):
                 cause = "it was killed or it crashed, perhaps for lack of memory."
             raise InputError(f"The local model ended while loading: {cause} Its log is {path}.")
         time.sleep(POLL_SECONDS)
-    return str(address["url"])
+    return address["url"], address["key"]
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -198,10 +215,14 @@ def _patiently(action: Callable[[], Any]) -> Any:
 def _serve() -> None:
     """Be the background process: serve until the model is idle, or no longer wanted."""
     with FileLock(folder() / "alive.lock", timeout=2):
-        first = _read("order.json")
-        server = Server(first["model"]["path"], first["model"]["own_template"], first["key"])
-        _write("address.json", {"url": server.url, "pid": os.getpid()})
-        while (order := _read("order.json")).get("key") == first["key"]:
+        logging.basicConfig(level=logging.INFO, format="%(message)s")
+        first, last = _read("order.json"), _read("key.json")
+        model = first["model"]["path"], first["model"]["own_template"]
+        # Reuse the last server's port and key, so that a program's `.env` stays right.
+        server = Server(*model, last.get("port", 0), last.get("key", ""))
+        _write("key.json", {"port": server.server_port, "key": server.key})
+        _write("address.json", {"url": server.url, "key": server.key, "pid": os.getpid()})
+        while (order := _read("order.json")).get("id") == first["id"]:
             idle = time.time() - max(server.last_used, order["written"])
             if idle > 60 * order["minutes"] and not server.busy.locked():
                 break

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from promptsteps import local
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def local_client(asked_for: bool) -> Anthropic:
-    """Return a client for the local model. `asked_for` says whether the user gave `--local`.
+    """Return a client for the local model. `asked_for` says whether the user chose it.
 
     The client skips our estimate of a request's size, because this server counts tokens exactly.
     """
@@ -40,6 +41,7 @@ def local_client(asked_for: bool) -> Anthropic:
             url, key = now
             headers = {**request.headers, "authorization": f"Bearer {key}"}
             request = request.copy(url=url + request.url, headers=headers)
-        return call_next(request)
+        with background.showing_progress() if minutes else nullcontext():
+            return call_next(request)
 
     return make_client(*first, follow_server)

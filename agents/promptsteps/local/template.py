@@ -1,12 +1,13 @@
-"""The chat template: how a request becomes the one text that SmolLM reads.
+"""The chat template: how a request becomes the text that SmolLM reads.
 
-The text is the examples of examples.txt, then the whole request in the same form. The model
-continues it with one line of thought, and then its step: a tool call or the answer. A later request
-of the same conversation only adds to the text, so llama.cpp reads nothing twice.
+A request has two texts. One is examples.txt and then the whole request in the same form, and the
+model chooses its step there. The other is the whole request alone. A later request of the same
+conversation only adds to each text, so llama.cpp doesn't read its start again.
 """
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,47 +18,40 @@ Json = dict[str, Any]
 EXAMPLES = Path(__file__).with_name("examples.txt").read_text("utf-8")
 # Every tool's step starts with the same word. The model so decides first whether to act at all,
 # and "answer" can't win because the odds of acting were split between several tools.
-CALL, ANSWER = "call ", "answer."
+CALL, ANSWER = "Step: call ", "Step: answer."
 SIGNATURE = "local"
 
 
-# The line of thought, as grammars of llama.cpp. After a question it restates the request, and may
-# quote a rule. It can't quote one for "how to", since the model tends to run what it has quoted.
-_AFTER_A_QUESTION = r"""
-root ::= "The user " (how | order | other) "\n"
-how ::= "asks how to " words ". No tool."
-order ::= ("says" | "asks") " to " words "." rule?
-other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". File: " file
-file ::= "none." " No tool."? | words "." rule?
-rule ::= " Rule: " [^\n]+
-words ::= ([^.\n] | "." [^ \n])+
-"""
-_AFTER_A_RESULT = r'root ::= "Still to do: " [^\n]+ "\n"'
-
-
-def write_text(request: Json) -> str:
-    tools = list(map(_describe_tool, request.get("tools", []))) or ["none"]
-    system = "\n".join(["New project. Tools:", *tools, "", text_of(request.get("system"))])
-    turns = [("system", system.rstrip())]
+def write_text(request: Json, examples: bool) -> str:
+    """Return the text that the model continues, with the examples before the request or without."""
+    tools = "".join(f"{_describe_tool(tool)}\n" for tool in request.get("tools", []))
+    system = (f"Tools:\n{tools}\n" if tools else "") + text_of(request.get("system"))
+    # `/no_think` is SmolLM3's own switch for short replies. The examples begin with it too.
+    turns = [("system", f"New project. {system}" if examples else f"/no_think\n\n{system}")]
     for message in request["messages"]:
-        turns += _turns(message)
-    # A control token in a file or a question gets a space, so that it can't end its turn.
-    real = "".join(
-        f"<|im_start|>{role}\n{text.replace('<|', '< |')}<|im_end|>\n" for role, text in turns
-    )
-    return f"{EXAMPLES}{real}<|im_start|>assistant\n"
+        turns += _turns(message, examples)
+    real = "".join(f"<|im_start|>{role}\n{as_text(text)}<|im_end|>\n" for role, text in turns)
+    return f"{EXAMPLES if examples else ''}{real}<|im_start|>assistant\n"
 
 
-def step_grammar(tools: Iterable[str]) -> str:
-    """Before an answer, the model quotes its rule for answers and names a language."""
-    calls = "".join(json.dumps(f" {CALL}{name}") + " | " for name in tools)
-    answer = rf'" {ANSWER} My rule for answers: \"" [^\n]+ " In " [A-Za-z]+ "."'
-    return rf'root ::= "Step:" ({calls}{answer}) "\n"'
+def as_text(text: str) -> str:
+    """Put a space in each control token, such as `<|im_end|>`, so that it can't end a turn."""
+    return re.sub(r"<\|(?=\w+\|>)", "< |", text)
 
 
-def thought_grammar(request: Json) -> str:
-    kinds = [block["type"] for block in as_blocks(request["messages"][-1]["content"])]
-    return _AFTER_A_RESULT if "tool_result" in kinds else _AFTER_A_QUESTION
+def quotable_lines(request: Json) -> list[str]:
+    """List what the model may quote as a rule: each sentence of the system prompt and the notes."""
+    blocks = [block for message in request["messages"] for block in as_blocks(message["content"])]
+    notes = [block["text"] for block in blocks if block.get("text", "").startswith("<note ")]
+    text = as_text("\n".join([text_of(request.get("system")), *notes]))
+    lines = re.findall(r"(?m)^(?!#|</?note)[-*+\s]*(?:\d+[.)] )?(.*\w.*?)\s*$", text)
+    sentences = [each for line in lines for each in re.split(r"(?<=[.!?]) +(?=[A-Z])", line)]
+    return list(dict.fromkeys([*sentences, "none"]))
+
+
+def follows_a_result(request: Json) -> bool:
+    blocks = as_blocks(request["messages"][-1]["content"])
+    return any(block["type"] == "tool_result" for block in blocks)
 
 
 def has_repeated_a_call(request: Json) -> bool:
@@ -76,7 +70,7 @@ def _describe_tool(tool: Json) -> str:
     return "\n".join(lines)
 
 
-def _turns(message: Json) -> Iterator[tuple[str, str]]:
+def _turns(message: Json, examples: bool) -> Iterator[tuple[str, str]]:
     blocks = as_blocks(message["content"])
     if message["role"] != "assistant":
         yield "user", "\n".join(map(_user_text, blocks))
@@ -88,8 +82,10 @@ def _turns(message: Json) -> Iterator[tuple[str, str]]:
     # A reply of ours keeps its thought and its step's line, as written, in a thinking block.
     openings = [block["thinking"] for block in blocks if block.get("signature") == SIGNATURE]
     for step, body in steps:
-        opening = openings.pop() if openings else f"Step: {step}"
-        yield "assistant", f"{opening}\n{body}"
+        if examples:
+            yield "assistant", f"{openings.pop() if openings else step}\n{body}"
+        else:  # An earlier thought may hold a word from the examples, so it is left out.
+            yield "assistant", body if step == ANSWER else f"{step}\n{body}"
 
 
 def _user_text(block: Json) -> str:

@@ -5,6 +5,7 @@ import logging
 import re
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -24,6 +25,8 @@ READY_MADE = {
         "smollm2-1.7b-instruct-q4_k_m.gguf",
     ),
 }
+# The default model's file is taken at this commit, so that a later upload can't change the course.
+REVISIONS = {"ggml-org/SmolLM3-3B-GGUF": "4965cb60b150737b68a0408c36aeefb65078f894"}
 SPARE_BYTES = 400_000_000  # Room beside the model, for the saved reading of the examples.
 HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/((?:\w[\w.-]*/)*\w[\w.+-]*\.gguf)", re.IGNORECASE)
 
@@ -56,11 +59,12 @@ def _get_smollm(repo: str, work: Path) -> Path:
     from promptsteps.local.convert import convert
 
     if repo in READY_MADE:
-        if _is_served(*READY_MADE[repo]):
+        with _unless_refused():
             return _get_gguf(*READY_MADE[repo], work)
         log.info("The hub refuses the ready-made file, so the full weights are needed.")
     shards = ["model.safetensors"]
-    if _is_served(repo, INDEX):
+    with _unless_refused():  # A model of one shard has no index.
+        _size(repo, INDEX)
         listed = json.loads(_download(repo, INDEX, work).read_bytes())
         shards = sorted(set(listed["weight_map"].values()))
     sizes = [_size(repo, shard) for shard in shards]
@@ -93,19 +97,20 @@ def _announce(repo: str, download_bytes: int, disk_bytes: int, work: Path) -> No
 def _size(repo: str, name: str) -> int:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-    return get_hf_file_metadata(hf_hub_url(repo, name)).size or 0
+    url = hf_hub_url(repo, name, revision=REVISIONS.get(repo))
+    return get_hf_file_metadata(url, retry_on_errors=True).size or 0
 
 
-def _is_served(repo: str, name: str) -> bool:
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """Leave the block quietly if the hub refuses a file, whether asked for its size or its data."""
     from huggingface_hub.errors import HfHubHTTPError
 
     try:
-        _size(repo, name)
+        yield
     except HfHubHTTPError as error:
         if error.response.status_code not in (401, 403, 404):
             raise
-        return False
-    return True
 
 
 def _cached(name: str, make: Callable[[Path], Path]) -> Path:
@@ -129,7 +134,9 @@ def _cached(name: str, make: Callable[[Path], Path]) -> Path:
         cause = " ".join(str(error).split())
         raise InputError(f"Cannot get {name}: {cause} Try with HF_HUB_DISABLE_XET=1.") from error
     except (OSError, HTTPError, ValueError, ImportError) as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = " ".join(str(error).split())
+        if getattr(getattr(error, "response", None), "status_code", 0) in (401, 403, 429):
+            cause += " Set HF_TOKEN to a Hugging Face token that may read this model."
         if "proxy" in cause.lower() and isinstance(error, ValueError | ImportError):
             cause = proxy_advice()
         raise InputError(
@@ -143,4 +150,4 @@ def _cached(name: str, make: Callable[[Path], Path]) -> Path:
 def _download(repo: str, name: str, folder: Path) -> Path:
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download(repo, name, local_dir=folder))
+    return Path(hf_hub_download(repo, name, revision=REVISIONS.get(repo), local_dir=folder))

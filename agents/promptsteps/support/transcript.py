@@ -76,12 +76,13 @@ class Transcript:
             yield f"── reply: HTTP {response.status_code}"
             return
         reply: Any = response.json()
-        if local := reply.get("local"):
-            yield from self._local_text(local["read"], local["wrote"])
+        local = reply.get("local") or {}
+        for text in local.get("texts", []):
+            yield from self._local_text(text["read"], text["wrote"])
         yield f"── reply: stop_reason={reply.get('stop_reason')}"
         yield from _part("assistant", reply["content"])
         yield f"usage: {_pairs(reply.get('usage') or {})}"
-        yield from (f"the local server {change}" for change in (local or {}).get("changes", []))
+        yield from (f"the local server {change}" for change in local.get("changes", []))
 
     def _local_text(self, read: str, wrote: str) -> Iterator[str]:
         """Show the text that the local model read, less the lines that were shown before."""
