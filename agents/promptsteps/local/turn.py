@@ -24,7 +24,7 @@ _THOUGHT = r"""
 root ::= " " (how | order | other)
 how ::= "asks how to " words ". No tool.\n"
 order ::= ("says" | "asks") " to " words "." ("\n" | " Rule:")
-other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". File: " file
+other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". " ("Rule:" | "File: " file)
 file ::= "none." " No tool."? "\n" | words "." ("\n" | " Rule:")
 words ::= ([^.\n] | "." [^ \n])+
 """
@@ -99,8 +99,11 @@ class Turn:
         after_a_result = template.follows_a_result(self.request)
         text["wrote"] += "Still to do:" if after_a_result else "The user"
         grammar = r'root ::= " " [^\n]+ "\n"' if after_a_result else _THOUGHT
-        if self._add(limits | {"grammar": grammar}).endswith(" Rule:"):
-            self._choose([f" {quote}\n" for quote in quotes])
+        thought = self._add(limits | {"grammar": grammar})
+        if thought.endswith(" Rule:"):
+            # After a question, the model may add that the quoted line is all that it needs.
+            ends = [""] if re.match(r" (says|asks) to ", thought) else ["", " No tool."]
+            self._choose([f" {quote}{end}\n" for quote in quotes for end in ends])
         else:
             text["wrote"] += "\n"
 
