@@ -1,5 +1,6 @@
 import importlib
 import io
+import json
 import logging
 import os
 import runpy
@@ -13,8 +14,9 @@ from platformdirs import user_cache_dir
 
 from browsing import base, browser, site, tab  # noqa: F401
 from fake_api import KEY, FakeApi
-from helpers import ROOT, command
+from helpers import ROOT, command, write
 from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders
+from promptsteps.cli import main
 from promptsteps.local import weights
 from promptsteps.support import endpoint, privacy, window
 
@@ -136,3 +138,22 @@ def llama(monkeypatch, tmp_path):
     module = importlib.reload(importlib.import_module("stand_in.xllamacpp"))
     monkeypatch.setitem(sys.modules, "xllamacpp", module)
     return module
+
+
+@pytest.fixture
+def explain(workspace, monkeypatch, capsys):
+    """Write files into a repository, and run `promptsteps explain` there."""
+
+    def explain(files, *arguments, code=0):
+        write(workspace, {".git/HEAD": ""} | files)
+        monkeypatch.setattr(sys, "argv", ["promptsteps", "explain", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        assert (stop.value.code, err) == (code, "")
+        if "--json" not in arguments:
+            return out
+        assert json.loads(out)["root"] == str(workspace)
+        return {row["path"]: row for row in json.loads(out)["files"]}
+
+    return explain

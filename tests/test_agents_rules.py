@@ -86,7 +86,7 @@ def test_claude_falls_back_on_agents_md(fates):
     ("own", "fix"), [("CLAUDE.md", "@AGENTS.md"), (".claude/CLAUDE.md", "@../AGENTS.md")]
 )
 def test_claudes_fix_for_a_skipped_agents_md_works(fates, own, fix):
-    assert f"add `{fix}`" in fates(claude, {"AGENTS.md": "A", own: "B"})["AGENTS.md"].reason
+    assert f"add the line {fix} " in fates(claude, {"AGENTS.md": "A", own: "B"})["AGENTS.md"].reason
     assert sent(fates(claude, {own: fix})) == [own, "AGENTS.md"]
 
 
@@ -132,7 +132,7 @@ def test_gemini_takes_punctuation_as_part_of_a_path_and_stays_in_the_project(fat
 
 def test_geminis_fix_for_another_tools_file_works(fates):
     rows = fates(gemini, {".github/copilot-instructions.md": "A"})
-    fix = rows[".github/copilot-instructions.md"].reason.split("`")[1]
+    fix = rows[".github/copilot-instructions.md"].reason.split()[-3]
     assert len(sent(fates(gemini, {"GEMINI.md": fix}))) == 2
 
 

@@ -1,35 +1,13 @@
 """`promptsteps explain`: finding the files, s07's own rules, and the two kinds of output."""
 
-import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
 from helpers import assert_failed, write
-from promptsteps.cli import main
 
 every_agent = pytest.mark.parametrize("agent", ["promptsteps", "claude", "codex", "gemini"])
-
-
-@pytest.fixture
-def explain(workspace, monkeypatch, capsys):
-    monkeypatch.delenv("CODEX_HOME", raising=False)
-
-    def explain(files, *arguments, code=0):
-        write(workspace, {".git/HEAD": ""} | files)
-        monkeypatch.setattr(sys, "argv", ["promptsteps", "explain", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        assert (stop.value.code, err) == (code, "")
-        if "--json" not in arguments:
-            return out
-        assert json.loads(out)["root"] == str(workspace)
-        return {row["path"]: row for row in json.loads(out)["files"]}
-
-    return explain
 
 
 @every_agent
@@ -71,7 +49,7 @@ def test_the_default_is_what_s07_sends_in_its_order(explain, run):
 
 def test_headings_come_largest_first(explain):
     text = "# Small\nhi\n## Large\n```\n# A comment\n```\n" + "word " * 50
-    out = explain({"AGENTS.md": text, "CLAUDE.md": "hello"})
+    out = explain({"AGENTS.md": text, "CLAUDE.md": "hello"}, "--as", "codex")
     assert out.index("estimates") < out.index("Large") < out.index("Small") < out.index("Assumed")
     assert "A comment" not in out
 
@@ -102,94 +80,15 @@ def test_the_total_counts_only_what_is_sent(explain):
 
 def test_the_comparison_comes_first_and_goes_by_text(explain, workspace):
     (workspace / "CLAUDE.md").symlink_to("AGENTS.md")
-    table = explain({"AGENTS.md": "One.", "api/AGENTS.md": "Two."}).splitlines()[4:7]
+    out = explain({"AGENTS.md": "One.", "api/AGENTS.md": "Two."})
+    table = out.splitlines()[4:7]
+    assert "Codex sends about 2 tokens" in out and "promptsteps" not in out
     assert [" ".join(line.split()) for line in table] == [
-        "AGENTS.md loaded loaded ignored",
-        "api/AGENTS.md ignored if started there ignored",
+        "AGENTS.md loaded loaded ignored 2",
+        "api/AGENTS.md ignored if started there ignored 2",
         "",
     ]
-    assert "add `@" not in explain({}, "--json", "--as", "gemini")["CLAUDE.md"]["reason"]
-
-
-@pytest.mark.parametrize(
-    ("files", "line"),
-    [
-        ({"AGENTS.md": "x" * 30_000, "api/AGENTS.md": "y\n" * 2000}, "api/AGENTS.md: Codex stops"),
-        ({"api/AGENTS.override.md": "", "api/AGENTS.md": "Rule."}, "api/AGENTS.md: AGENTS.over"),
-        ({"CLAUDE.md": "See @a.md.", "a.md": "Rule."}, "a.md.: imported by CLAUDE.md, line 1"),
-        ({"CLAUDE.md": "@a.mdc", "a.mdc": "Rule."}, "a.mdc: imported by CLAUDE.md"),
-        ({"api/GEMINI.md": "@gone.md"}, "api/gone.md: imported by api/GEMINI.md"),
-        ({"GEMINI.md": "Rule.".encode("utf-16")}, "GEMINI.md: it is sent garbled"),
-        ({".gemini/settings.json": '{"key": hunter2'}, ".gemini/settings.json: it can't be parsed"),
-    ],
-)
-def test_check_names_a_loss(explain, files, line):
-    found, *rest = explain(files, "--check", code=1).splitlines()
-    assert not [each for each in rest if not each.startswith("If that is meant")]
-    assert found.startswith(line) and "hunter2" not in found
-
-
-def test_check_passes_what_is_meant_and_reads_no_home(explain):
-    write(Path.home(), {".claude/CLAUDE.md": "@gone.md", ".codex/config.toml": "="})
-    files = {"AGENTS.md": "Import @/lib/x, ask @ana", "CLAUDE.md": "@AGENTS.md @~/mine.md"}
-    files |= {".cursorrules": "Rule.", "api/AGENTS.override.md": "New.", "api/AGENTS.md": "Old."}
-    files |= {"api/CLAUDE.md": "@AGENTS.md", "../CLAUDE.md": "@gone.md"}
-    assert "api/AGENTS.md: it is not meant for Codex" in explain(files, "--check")
-    assert "No file that Codex" in explain({"GEMINI.md": "@gone.md"}, "--check", "--as", "codex")
-    assert "gone.md" in explain({"CLAUDE.md": "@gone.md"}, "--check", "--as", "promptsteps", code=1)
-
-
-RULES = "# Rules\n\n- Use tabs.\n"
-
-
-@pytest.mark.parametrize(
-    ("files", "repair", "mended"),
-    [
-        ({"CLAUDE.md": "Follow AGENTS.md."}, "add `@AGENTS.md` to it", {"CLAUDE.md": "@AGENTS.md"}),
-        ({"CLAUDE.md": "AGENTS.md"}, "add `@AGENTS.md`", {"CLAUDE.md": RULES + "- And more."}),
-        ({"CLAUDE.md": "@a.md", "a.md": "A."}, "add `@AGENTS.md`", {"a.md": "@AGENTS.md"}),
-        ({".claude/CLAUDE.md": "A."}, "`@../AGENTS.md`", {".claude/CLAUDE.md": "@../AGENTS.md"}),
-        ({"api/CLAUDE.md": "A."}, "started in api/", {"CLAUDE.md": "@AGENTS.md"}),
-        (
-            {"CLAUDE.md": "@AGENTS.md", "api/AGENTS.md": "Use"},
-            "api/AGENTS.md: Claude Code skips",
-            {"api/CLAUDE.md": "@AGENTS.md"},
-        ),
-        ({"GEMINI.md": "A."}, "add `@./AGENTS.md` to GEMINI.md", {"GEMINI.md": "@./AGENTS.md"}),
-        (
-            {".gemini/settings.json": "{}", "api/AGENTS.md": "Other."},
-            "add `@./AGENTS.md` to GEMINI.md",
-            {".gemini/settings.json": '{"context": {"fileName": "AGENTS.md"}}'},
-        ),
-        (
-            {"AGENTS.md": "@docs/a.md", "docs/a.md": "A.", ".codex/config.toml": ""},
-            "docs/a.md: imported by AGENTS.md, but Codex follows no import",
-            {"AGENTS.md": "A."},
-        ),
-        (
-            {"CLAUDE.md": "A."},
-            "not for",
-            {"AGENTS.md": RULES + "<!-- promptsteps: not for Claude -->"},
-        ),
-    ],
-)
-def test_check_fails_until_agents_md_reaches_the_agent(explain, files, repair, mended):
-    assert repair in explain({"AGENTS.md": RULES} | files, "--check", code=1)
-    assert "No file that" in explain(mended, "--check")
-
-
-def test_check_fails_for_no_agent_that_is_not_set_up_unless_it_is_named(explain):
-    out = explain({"AGENTS.md": RULES + "@a.md", "a.md": "A."}, "--check")
-    assert "Note: a.md: imported by AGENTS.md, but Codex follows no import" in out
-    assert "its imports reach Claude Code. Not all of AGENTS.md reaches Codex or Gemini" in out
-    for agent in ("codex", "gemini"):
-        explain({}, "--check", "--as", agent, code=1)
-    explain({"a.md": "A. <!-- promptsteps: not for codex -->"}, "--check", "--as", "codex")
-
-
-def test_check_with_no_agents_md_or_a_misnamed_one(explain):
-    assert "There is no AGENTS.md" in explain({"CLAUDE.md": RULES}, "--check")
-    assert "rename it" in explain({"agents.md": "Other."}, "--check", code=1)
+    assert "add the line" not in explain({}, "--json", "--as", "gemini")["CLAUDE.md"]["reason"]
 
 
 @pytest.mark.parametrize(
@@ -201,7 +100,7 @@ def test_check_with_no_agents_md_or_a_misnamed_one(explain):
     ],
 )
 def test_an_imported_file_gets_a_row(explain, importer, row):
-    files = {"AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md", "GEMINI.md": "@AGENTS.md"}
+    files = {"AGENTS.md": "Use tabs.", "CLAUDE.md": "@AGENTS.md", "GEMINI.md": "@AGENTS.md"}
     files |= {importer: files[importer] + "\n@docs/style.md", "docs/style.md": "Be brief."}
     assert f"docs/style.md {row}" in " ".join(explain(files).split())
     assert "Note: docs/style.md" in explain({}, "--check")
@@ -236,7 +135,7 @@ def test_an_import_from_above_the_start_needs_approval(explain):
 
 
 def test_nothing_is_totalled_when_a_file_stops_the_question(explain):
-    out = explain({"AGENTS.md": "# 一\u3000二", "CLAUDE.md": b"caf\xe9"})
+    out = explain({"AGENTS.md": "# 一\u3000二", "CLAUDE.md": b"caf\xe9"}, "--as", "promptsteps")
     assert "until you mend CLAUDE.md" in out and "tokens are sent" not in out
     assert "一\u3000二" in out
 
@@ -257,9 +156,3 @@ def test_an_unreadable_folder_is_named(explain, run, workspace, monkeypatch):
     rows = explain({"AGENTS.md": "Rule.", ".claude/x": ""}, "--json")
     assert (rows["AGENTS.md"]["fate"], "denied" in rows[".claude"]["reason"]) == ("loaded", True)
     assert_failed(run("s07", "q"), 2, ".claude: Permission denied")
-
-
-def test_a_difference_that_one_file_means_excuses_no_other(explain):
-    files = {"AGENTS.md": "A. @a.md <!-- promptsteps: not for codex -->", "a.md": "Shared."}
-    files |= {"api/AGENTS.md": "B. @../a.md"}
-    assert "started in api/" in explain(files, "--check", "--as", "codex", code=1)

@@ -100,7 +100,7 @@ def test_a_pages_commands_work(api, tmp_path, page):
     script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + "".join(commands(page))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     folder = tmp_path / "tea shop"
-    if page.stem[1:3].isdigit() or page.stem == "build_your_own":
+    if page.stem[1:3].isdigit() or page.stem in ("build_your_own", "ignored_rule"):
         practice.make(folder)
     else:
         copy_checkout(folder)

@@ -211,3 +211,13 @@ def test_an_agent_in_a_worktree(agent, layout, own_files, tmp_path):
     rows = agent.statuses(start, find(tree, start)[0], base / "home")
     real = really_sent(base, start) if agent is codex else strings(record(name, base, start))
     assert marks(row.text for row in rows if row.status in SENT) == marks(real)
+
+
+@pytest.mark.parametrize(("agent", "follows"), [(claude, True), (gemini, False)])
+def test_an_import_right_after_a_byte_order_mark(agent, follows, tmp_path):
+    name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
+    files = {".git/HEAD": "", f"{name.upper()}.md": "\ufeff@AGENTS.md\r\n", "AGENTS.md": "«rule»"}
+    write(base / "repo", files)
+    rows = agent.statuses(base / "repo", [], base / "home")
+    ours = marks(row.text for row in rows if row.status in SENT)
+    assert ours == marks(strings(record(name, base, base / "repo"))) == ["rule"] * follows

@@ -11,10 +11,10 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from promptsteps.support.files import files_below, project_root
+from promptsteps.tooling.explain.repairs import broken_import
 from promptsteps.tooling.explain.status import (
     FileStatus,
     as_sent,
-    broken_import,
     ignored,
     is_file,
     owner,
@@ -162,20 +162,22 @@ class _Loader:
             if not (self.home or target.is_relative_to(self.root)):
                 continue
             if not is_file(target):
-                yield from broken_import(target, name, reason)
+                yield from broken_import(path, line, name, target)
             elif not _IMPORTED.fullmatch(target.suffix.lower()):
-                yield ignored(target, f"{reason}, but it imports no {target.suffix} file", True)
+                fix = "rename it to end in .md, there too"
+                yield ignored(target, f"{reason}, but no {target.suffix} file loads: {fix}", True)
             elif hops < _HOPS:
                 yield from self.load(
                     FileStatus(target, entry.status, reason), trusted, hops + 1, in_rule
                 )
             elif real(target) not in self.seen:
-                yield ignored(target, f"{reason}, past {_HOPS} hops: import it sooner", True)
+                yield ignored(target, f"{reason}, past {_HOPS} hops: import it sooner")
 
 
 def _imports(text: str) -> dict[str, int]:
     """Map each `@path` to its line. It must follow a space or markup, and runs to the next."""
     found: dict[str, int] = {}
+    text = text.removeprefix("\ufeff")  # Unlike Gemini CLI, it takes the mark for a space.
     for pattern in (_FRONT_MATTER, _FENCE_OR_COMMENT):  # Blank these, and keep the line numbers.
         text = pattern.sub(lambda match: "\n" * match[0].count("\n"), text)
     lists = 0
@@ -247,9 +249,9 @@ def _is_own(row: FileStatus) -> bool:
 
 
 def _skipped_for(rival: Path, path: Path, root: Path) -> str:
-    fix = "put `@AGENTS.md` in a CLAUDE.md beside this file"
+    fix = "put the line @AGENTS.md in a CLAUDE.md beside this file"
     if owner(rival) == owner(path):
-        fix = f"add `@{Path(os.path.relpath(path, rival.parent)).as_posix()}` to it"
+        fix = f"add the line @{Path(os.path.relpath(path, rival.parent)).as_posix()} to that file"
     return f"Claude Code skips AGENTS.md when there is a {short_name(rival, root)}: {fix}"
 
 

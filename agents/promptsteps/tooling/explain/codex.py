@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from promptsteps.support.files import project_root
 from promptsteps.tooling.explain.status import (
     FileStatus,
+    Repair,
     above_root,
     as_sent,
     from_root,
@@ -72,16 +74,45 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
                 where = "the starting folder" if folder == start else "a folder above the start"
                 by = "" if path.name in _NAMES else f", and named in {_FALLBACKS}"
                 row, spent = _load(path, max(room, 0), f"in {where}{by}", cap)
+                if row.lost and row.reason.startswith("Codex stops"):
+                    row = row._replace(repair=_raise_cap(row, folders, names))
                 rows, room = [*rows, row], room - spent
             elif first and is_file(path):
                 hidden = bool(read(path)[0].strip()) and not read(first)[0].strip()
-                rows.append(ignored(path, f"{first.name} replaces it, even when blank", hidden))
+                row = ignored(path, f"{first.name} replaces it, even when blank", hidden)
+                advice = f"it is blank, and so Codex gets no {path.name}. Run this at the root:"
+                delete = shlex.join(["rm", short_name(first, folders[0])])
+                rows.append(row._replace(repair=Repair(first, advice, delete) if hidden else None))
             else:
-                rows.append(ignored(path, "it is no file", lost=True))
+                rows.append(ignored(path, "it is not a file: delete it", lost=True))
 
     sent = {real(row.path): row.path for row in rows if row.status != "ignored"}
     others = [ignored(path, _why_not(path, folders, sent, names, markers)) for path in found]
     return sent_first(rows + others)
+
+
+def _raise_cap(row: FileStatus, folders: list[Path], names: list[str]) -> Repair:
+    size = sum((f / n).stat().st_size for f in folders for n in names if is_file(f / n))
+    cause = f"{short_name(row.path, folders[0])} is cut. {row.reason}."
+    line = f"{_MAX_BYTES} = {max(2 ** size.bit_length(), 4 * _CAP)}"
+    advice = f"{cause} Shorten the rules, or make this the first line of config.toml, once only:"
+    return Repair(folders[0] / ".codex/config.toml", advice, line)
+
+
+def bring_in(
+    path: Path, lines: list[str], has_imports: bool, folder: Path, root: Path, cause: str
+) -> Repair:
+    """Return the repair that gives Codex these lines of a file. Codex follows no import."""
+    shared, config = folder / "AGENTS.md", root / ".codex/config.toml"
+    is_alone = [n for n in ("AGENTS.md", "CLAUDE.md", "GEMINI.md") if is_file(folder / n)]
+    if is_alone == [short_name(path, root)] and not (has_imports or _FALLBACKS in read(config)[0]):
+        advice = f"{cause} Rename it to AGENTS.md, or make this the first line of config.toml:"
+        return Repair(config, advice, f'{_FALLBACKS} = ["{path.name}"]')
+    if len(lines) <= 20:
+        return Repair(shared, f"{cause} Add these lines to AGENTS.md:", "\n".join(lines))
+    source, target = (shlex.quote(short_name(each, root)) for each in (path, shared))
+    advice = f"{cause} Move its rules into AGENTS.md. To copy them, run this at the root:"
+    return Repair(shared, advice, f"(echo; grep -v '^@' {source}) >> {target}")
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from rich.table import Column
 from promptsteps.support import output
 from promptsteps.support.content import estimate_tokens
 from promptsteps.support.files import project_root
-from promptsteps.tooling.explain.check import Check, shared_files
+from promptsteps.tooling.explain.check import Check, near_misses
 from promptsteps.tooling.explain.finding import find
 from promptsteps.tooling.explain.report import AGENTS, OTHERS, by_heading, compare, statuses
-from promptsteps.tooling.explain.status import SENT, FileStatus, short_name
+from promptsteps.tooling.explain.status import SENT, FileStatus, read, short_name
 
 MAX_COMPARED = 20
 
@@ -30,7 +30,7 @@ def explain_folder(args: Namespace) -> None:
     found, faults = find(root, start)
     if args.check:
         _check(args.agent, root, found)
-    rows = statuses(agent, start, found, root)
+    rows = statuses(agent, start, found, root) if args.agent or args.json else []
     named = {row.path for row in rows}
     rows += [fault for fault in faults if fault.path not in named]
     if args.json:
@@ -49,6 +49,7 @@ def explain_folder(args: Namespace) -> None:
         print(output.reveal(f"Paths are relative to {root}"))
     if not args.agent:
         _compare(start, found, root)
+        return
     print(output.reveal(f"{agent.NAME}, started in {start}"))
     _files(rows, root)
     _headings(rows, root)
@@ -58,43 +59,48 @@ def explain_folder(args: Namespace) -> None:
 def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
     agents = [AGENTS[named]] if named else OTHERS
     checks = [Check(agent, root, found, named=bool(named)) for agent in agents]
+    repairs = near_misses(found, root) + [each for check in checks for each in check.repairs]
+    # One repair can mend a fault for two agents. Print it once, so that it is pasted once.
+    for each in {(each.file, each.paste or each.advice): each for each in repairs}.values():
+        lines = [f"{short_name(each.file, root)}: {each.advice}", *each.paste.splitlines()]
+        print(*map(output.reveal, lines), "", sep="\n")
+    for note in (note for check in checks for note in check.notes.values()):
+        print(output.reveal(f"Note: {note}."))
+    if names := ", ".join(n for n in AGENTS for c in checks if c.repairs and c.agent is AGENTS[n]):
+        marker = f"<!-- promptsteps: not for {names} -->"
+        print(f"If an agent is meant to miss a file, put this line in that file: {marker}")
+    if not repairs:
+        print(_what_was_checked(checks))
+    sys.exit(int(bool(repairs)))
+
+
+def _what_was_checked(checks: list[Check]) -> str:
+    words = ["The check passed."]
+    if not any(check.reached for check in checks):
+        return f"{words[0]} There is no AGENTS.md with any rule in it."
     for check in checks:
-        check.run()
-    faults = [line for check in checks for line in check.faults]
-    for line in faults + [line for check in checks for line in check.notes.values()]:
-        print(output.reveal(line))
-    missed = [check.agent for check in checks if check.faults and not check.gets_everything]
-    if names := ", ".join(name for name, agent in AGENTS.items() if agent in missed):
-        print(f"If that is meant, put this line in the file: <!-- promptsteps: not for {names} -->")
-    if faults:
-        sys.exit(1)
-    print(_what_was_checked(checks, bool(shared_files(found))))
-    sys.exit(0)
-
-
-def _what_was_checked(checks: list[Check], has_agents_md: bool) -> str:
-    def names(chosen: list[Check], last: str) -> str:
-        *first, final = (check.agent.NAME for check in chosen)
-        return f"{', '.join(first)} {last} {final}" if first else final
-
-    words = [f"No file that {names(checks, 'or')} reads is cut or broken."]
-    if not has_agents_md:
-        return f"{words[0]} There is no AGENTS.md to follow."
-    if reached := [check for check in checks if check.gets_everything]:
-        words.append(f"AGENTS.md and its imports reach {names(reached, 'and')}.")
-    if others := [check for check in checks if not check.gets_everything]:
-        who = names(others, "or")
-        words.append(f"Not all of AGENTS.md reaches {who}, and nothing here asks that it should.")
+        share = "all" if all(check.reached) else "a part" if any(check.reached) else "none"
+        words.append(f"{check.agent.NAME} gets {share} of AGENTS.md.")
     return " ".join(words)
 
 
 def _compare(start: Path, found: list[Path], root: Path) -> None:
-    if cells := [
-        (short_name(path, root), *each) for path, each in compare(start, found, root).items()
-    ]:
-        print("Which agent gets the text of each file? For the reasons, add --as AGENT.")
-        _table(["File", *(agent.NAME for agent in OTHERS)], cells[:MAX_COMPARED])
-        print(f"and {len(cells) - MAX_COMPARED:,} more\n" if cells[MAX_COMPARED:] else "")
+    """Print which of the three agents gets each text, and what the texts cost."""
+    fates = compare(start, found, root)
+    if not fates:
+        print("There are no instruction files with any rules here.")
+        return
+    cells = [(short_name(p, root), *each, _tokens(read(p)[0])) for p, each in fates.items()]
+    print("Which agent gets the text of each file? For the reasons, add --as AGENT.")
+    _table(["File", *(agent.NAME for agent in OTHERS), "~Tokens"], cells[:MAX_COMPARED])
+    print(f"and {len(cells) - MAX_COMPARED:,} more\n" if cells[MAX_COMPARED:] else "")
+    sent: dict[Path, FileStatus] = {}
+    for agent in OTHERS:
+        rows = [row for row in statuses(agent, start, found, root) if row.status in SENT]
+        sent |= {row.path.resolve(): row for row in rows}
+        total = _tokens("".join(row.text for row in rows))
+        print(f"{agent.NAME} sends about {total} tokens of instructions with every request.")
+    _headings(list(sent.values()), root)
 
 
 def _files(rows: list[FileStatus], root: Path) -> None:

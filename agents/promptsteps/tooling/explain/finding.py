@@ -2,6 +2,7 @@
 
 import os
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 from promptsteps.tooling.explain.status import FileStatus, is_file, read, real
@@ -19,10 +20,18 @@ RULE_FOLDERS = {
     ".windsurf/rules": (".md",),
     ".clinerules": (".md",),
 }
+# Folders whose files are not this repository's rules: other people's code, caches, the skills and
+# commands of an agent, and files that are only shipped or tested.
 SKIPPED = re.compile(
-    r"node_modules|bower_components|vendor|site-packages|Pods|__pycache__|_?build|dist|target"
-    r"|\.?venv|\.(git|hg|svn|tox|nox|next|nuxt|gradle|terraform|yarn|cache|\w+_cache)"
+    r"""/(node_modules|bower_components|site-packages|Pods|__pycache__|\.?venv|vendor/[^/]+
+    | \.(git|hg|svn|tox|nox|next|nuxt|gradle|terraform|yarn|cache|\w+_cache)
+    | \.(claude|agents|codex|gemini|cursor|github|opencode)/(skills|commands|agents|prompts)
+    | _*fixtures_* | testdata | (?<!packages/)(assets|templates))$""",
+    re.VERBOSE,
 )
+# A folder that holds one of these is a virtual environment, another repository or a skill.
+NOT_OURS = {"pyvenv.cfg", ".git", "SKILL.md"}
+MANIFESTS = {"package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"}
 
 
 def find(root: Path, start: Path) -> tuple[list[Path], list[FileStatus]]:
@@ -42,14 +51,19 @@ def find(root: Path, start: Path) -> tuple[list[Path], list[FileStatus]]:
                 FileStatus(Path(folder), "ignored", f"it can't be searched: {error.strerror}")
             )
             continue
-        if folder not in on_the_way and any(entry.name == "pyvenv.cfg" for entry in entries):
+        names = {entry.name for entry in entries}
+        if folder not in on_the_way and (names & NOT_OURS or _is_output(folder, root)):
             continue
+        # An instruction file would stand at the root or in a package, but not in a site's pages.
+        is_site = re.search(r"[/\\](docs?|site|website)\b", folder[len(str(root)) :])
+        is_home = folder in on_the_way or (names & MANIFESTS and not is_site)
         for entry in entries:
             linked = entry.is_symlink() and os.path.isdir(entry)
             if linked or entry.is_dir(follow_symlinks=False):
                 rules = endings or _rule_endings(entry.path)
                 if not linked:
-                    if rules or entry.path in on_the_way or not SKIPPED.fullmatch(entry.name):
+                    inside = entry.path[len(str(root)) :].replace(os.sep, "/")
+                    if rules or entry.path in on_the_way or not SKIPPED.search(inside):
                         todo.append((entry.path, rules))
                 elif rules or entry.name in (".claude", ".cursor"):  # People share these by links.
                     if _leads_back(Path(entry)):
@@ -59,8 +73,7 @@ def find(root: Path, start: Path) -> tuple[list[Path], list[FileStatus]]:
                 if rules:
                     continue
             if entry.name.endswith(endings) or (
-                NAME.fullmatch(entry.name)
-                and (folder in on_the_way or not _is_manual_page(Path(entry).relative_to(root)))
+                NAME.fullmatch(entry.name) and (is_home or not _is_page(Path(entry)))
             ):
                 found.append(Path(entry))
     return sorted(found), sorted(faults)
@@ -97,6 +110,27 @@ def _leads_back(link: Path) -> bool:
     return any(folder.resolve().is_relative_to(target) for folder in link.parents)
 
 
-def _is_manual_page(path: Path) -> bool:
-    """Say whether a file is a page of the manual: docs/gemini.md is about Gemini, not for it."""
-    return path.name.islower() and path.suffix == ".md" and bool({"doc", "docs"} & set(path.parts))
+def proper_name(name: str) -> str:
+    """Return the name that a near miss, such as `agents.md` or `AGENTS.md.txt`, should have."""
+    found = re.fullmatch(r"(agents|claude|gemini)\.md(\.txt)?", name, re.IGNORECASE)
+    return proper if found and (proper := f"{found[1].upper()}.md") != name else ""
+
+
+def _is_page(path: Path) -> bool:
+    """Say whether a file is about an agent and not for one, as docs/gemini.md is."""
+    has_title = re.match(r"---\s*\n(.+\n)*?title:", read(path)[0])
+    return bool(proper_name(path.name) or path.name == "agent.md" or has_title)
+
+
+def _is_output(folder: str, root: Path) -> bool:
+    """Say whether a folder holds a build's output. A package may be named `build` too."""
+    if not re.search(r"[/\\](_?build|dist|target|out)$", folder):
+        return False
+    path, ignored = Path(folder), False
+    for above in (each for each in reversed(path.parents) if each.is_relative_to(root)):
+        route = path.relative_to(above).as_posix()
+        for line in read(above / ".gitignore")[0].split():  # As in git, the last match decides.
+            pattern = line.removeprefix("!").removeprefix("**/").rstrip("/*")
+            if pattern == path.name or fnmatch(route, pattern.lstrip("/") or "/"):
+                ignored = not line.startswith("!")
+    return ignored

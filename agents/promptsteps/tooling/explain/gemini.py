@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptsteps.support.files import project_root
+from promptsteps.tooling.explain.repairs import broken_import, hidden_import
 from promptsteps.tooling.explain.status import (
     FileStatus,
     above_root,
     as_sent,
-    broken_import,
     from_root,
     ignored,
     is_file,
@@ -85,21 +85,23 @@ def _load(
         yield FileStatus(row.path, "ignored", problem or "it is blank", lost=bool(problem))
         return
     yield as_sent(row, text)
+    yield from hidden_import(row.path)
     line, counted = 1, 0
     for match in filter(lambda match: match[2], _CODE_OR_IMPORT.finditer(text)):
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         target = Path(os.path.normpath(row.path.parent / match[2]))
         reason = f"imported by {short_name(row.path, root)}, line {line}"
         if not is_file(target):
-            yield from broken_import(target, match[2], reason)
+            yield from broken_import(row.path, line, match[2], target)
         elif not real(target).is_relative_to(real(project)):
-            yield FileStatus(target, "ignored", f"{reason}, but outside the project", lost=True)
+            reason += ", but outside the project: import a copy that is inside it"
+            yield FileStatus(target, "ignored", reason, lost=True)
         elif depth < _DEPTH:
             yield from _load(
                 FileStatus(target, row.status, reason), root, project, depths, depth + 1
             )
         elif target not in depths:
-            yield ignored(target, f"{reason}, past {_DEPTH} levels: import it sooner", lost=True)
+            yield ignored(target, f"{reason}, past {_DEPTH} levels: import it sooner")
 
 
 def _why_not(
@@ -118,5 +120,5 @@ def _why_not(
             break
         folder /= part
     name = Path(os.path.relpath(path, folder)).as_posix()
-    fix = f"add `@./{name}` to {short_name(folder / _DEFAULT, root)}"
+    fix = f"add the line @./{name} to {short_name(folder / _DEFAULT, root)}"
     return wrong_name(path, f"Gemini CLI reads only {' and '.join(dict.fromkeys(names))}", fix)

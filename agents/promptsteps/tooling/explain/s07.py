@@ -12,7 +12,7 @@ from promptsteps.workspace import add_workspace_files
 
 NAME = "promptsteps"
 ASSUMES = "The rules of s07, with no token budget. It reads no home files."
-OWN_FILES = ()
+OWN_FILES = ("AGENTS.md",)
 
 
 def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:

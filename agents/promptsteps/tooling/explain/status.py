@@ -1,8 +1,9 @@
 """What an agent does with one instruction file, and what the agents' modules share.
 
 Each agent's module has `NAME`, `ASSUMES` (the version described, and what is assumed), `OWN_FILES`
-(those that show a repository to be set up for it) and `statuses(start, found, home)`. That returns
-a `FileStatus` for each file in `found`, and for any other that the agent reads, such as an import.
+(those that show a repository to be set up for it, its main file first) and a function
+`statuses(start, found, home)`. That function returns a `FileStatus` for each file in `found`, and
+for any other that the agent reads, such as an import.
 Files that are sent come first, in the order sent. With no `home`, nothing outside the repository
 is read, so `--check` says the same on every machine.
 """
@@ -21,6 +22,12 @@ RANK = {"loaded": 0, "cut": 0, "on demand": 1, "ignored": 2}
 is_file = os.path.isfile  # Unlike Path.is_file, this doesn't raise in a locked folder.
 
 
+class Repair(NamedTuple):
+    file: Path  # The file to edit.
+    advice: str  # What is wrong, and what to do.
+    paste: str = ""  # The lines, or the command, that do it.
+
+
 class FileStatus(NamedTuple):
     path: Path  # Absolute, as the agent names it: a link is not followed.
     status: Literal["loaded", "cut", "on demand", "ignored"]
@@ -29,6 +36,7 @@ class FileStatus(NamedTuple):
     lost: bool = False  # Rules that were meant for this agent fail to reach it, by accident.
     stops: bool = False  # The agent refuses to answer because of this file.
     needs_approval: bool = False  # The agent asks its user once, and from then on sends the file.
+    repair: Repair | None = None  # How to mend a loss, if the reason doesn't say.
 
 
 def holds_secrets(path: Path) -> bool:
@@ -47,7 +55,8 @@ def read(path: Path) -> tuple[str, str]:
 def read_any(path: Path) -> tuple[str, str]:
     try:
         if not path.exists():
-            return "", "it is a broken link" if path.is_symlink() else "there is no such file"
+            broken = "it is a broken link: point it at a file, or delete it"
+            return "", broken if path.is_symlink() else "there is no such file"
         if not path.is_file():  # Opening a pipe would wait for a writer.
             return "", "it is a folder" if path.is_dir() else "it is a pipe, socket or device"
         if path.stat().st_size > MAX_BYTES:
@@ -82,19 +91,13 @@ def ignored(path: Path, reason: str, lost: bool = False) -> FileStatus:
 
 
 def as_sent(row: FileStatus, text: str) -> FileStatus:
-    """Give a row the text that is sent. No agent can decode UTF-16, which shows as NULs."""
-    if "\0" in text:
-        return row._replace(text=text, reason="it is sent garbled: save it as UTF-8", lost=True)
+    """Give a row the text that is sent. The agents decode only UTF-8, and garble the rest."""
+    # Decoding gives U+FFFD for each byte that isn't UTF-8. A sound file may hold a few of its own.
+    replaced = "\ufffd" in text and "\ufffd".encode() not in row.path.read_bytes()
+    if replaced or "\0" in text:
+        reason = "it is not UTF-8, so the agents get garbled text: save it as UTF-8"
+        return row._replace(text=text, reason=reason, lost=True)
     return row._replace(text=text)
-
-
-def broken_import(target: Path, name: str, reason: str) -> list[FileStatus]:
-    """Return a row for an `@name` that is no file, unless it is prose such as `@param`."""
-    bare = name.rstrip(".,;:!?)。，")
-    if not re.fullmatch(r"(\.\.?|~)/.+|[^*<{]+\.(md|mdc|mdx|rst|txt)", bare, re.IGNORECASE):
-        return []
-    fix = "fix the path" if bare == name else "put a space before the punctuation"
-    return [FileStatus(target, "ignored", f"{reason}, but there is no such file: {fix}", lost=True)]
 
 
 def rules_in(path: Path) -> str:
@@ -121,7 +124,7 @@ def read_settings(
         return parse(read_any(path)[0]) if is_file(path) else {}, []
     except (ValueError, RecursionError):
         effect = "the agent refuses to start" if stops else "its settings don't apply"
-        reason = f"it can't be parsed, so {effect}"
+        reason = f"it can't be parsed, so {effect}: correct its syntax"
         return {}, [FileStatus(path, "ignored", reason, lost=True, stops=stops)]
 
 
@@ -149,6 +152,6 @@ def above_root(agent: str, root: Path, markers: list[str]) -> str:
 def sent_first(rows: list[FileStatus]) -> list[FileStatus]:
     """Keep the best status of each file, with those that are sent first and in order."""
     best: dict[Path, FileStatus] = {}
-    for row in sorted(rows, key=lambda row: RANK[row.status]):
+    for row in sorted(rows, key=lambda r: (RANK[r.status], not (r.repair or r.needs_approval))):
         best.setdefault(row.path, row)
     return list(best.values())
