@@ -12,6 +12,7 @@ import platform
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -102,9 +103,21 @@ class Conversation(BaseModel, extra="forbid"):
         try:
             yield
         except BaseException:
+            # What the tools did can't be undone, so tell the model which calls it had made.
+            undone = [block for message in self.messages[start:] for block in message["content"]]
             del self.messages[start:]
+            if calls := [f"{b['name']} {b['input']}" for b in undone if b["type"] == "tool_use"]:
+                note = f"A question failed after these calls. Check before you repeat one: {calls}"
+                self.messages.append({"role": "user", "content": [{"type": "text", "text": note}]})
             raise
         self.sections_sent = sections
+
+    def drop_thinking(self) -> bool:
+        """Remove every thinking block, and say whether there was one."""
+        before = str(self.messages)
+        for message in self.messages:
+            message["content"] = [b for b in message["content"] if "thinking" not in b["type"]]
+        return str(self.messages) != before
 
     def with_cache_mark(self) -> list[Any]:
         """Mark the last block, so that the next request pays in full only for what follows it."""
@@ -123,10 +136,22 @@ def open_conversation(file: Path | None, sections: dict[str, str], tools: Regist
     try:
         chat = Conversation.model_validate_json(read_text(file, mebibytes=256))
     except ValidationError:
-        raise AgentError(f"{file} is not a saved conversation. Name another file.") from None
+        maker = "the promptsteps package" if b'"told":' in file.read_bytes() else "another program"
+        raise AgentError(f"{file} is not a saved conversation: {maker} made it.") from None
     for name in tools.keys() - {tool["name"] for tool in chat.tools}:
         say(f"This conversation began without the tool {name}. A new conversation will have it.")
     return chat
+
+
+def lock_for_this_run(file: Path) -> sqlite3.Connection:
+    """Keep a second terminal from saving over our turns. SQLite's lock works on every system."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = sqlite3.connect(file.with_name(f".{file.name}.lock"), timeout=0)
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        raise AgentError(f"Cannot use {file}: {error}. Is another run using it?") from None
+    return lock
 
 
 # The loop
@@ -134,13 +159,19 @@ def open_conversation(file: Path | None, sections: dict[str, str], tools: Regist
 
 def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any]) -> str:
     for _ in range(MAX_STEPS):
-        response = model.client.messages.create(
-            model=model.name,
-            max_tokens=model.room_for_reply(chat),
-            system=chat.system,
-            tools=chat.tools,
-            messages=chat.with_cache_mark(),
-        )
+        try:
+            response = model.client.messages.create(
+                model=model.name,
+                max_tokens=model.room_for_reply(chat),
+                system=chat.system,
+                tools=chat.tools,
+                messages=chat.with_cache_mark(),
+            )
+        except anthropic.BadRequestError as error:
+            # The API refuses the thinking of another model, such as the one you began with.
+            if re.search("thinking|signature|is bound to", str(error)) and chat.drop_thinking():
+                continue
+            raise
         blocks = checked_blocks(response)
         chat.messages.append({"role": "assistant", "content": blocks})
         if response.stop_reason != "tool_use":
@@ -352,9 +383,15 @@ def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     try:
         if file.exists():
             shutil.copymode(file, draft)
+            if sys.platform != "win32":  # Or the file would pass to whoever runs the agent.
+                os.chown(draft, file.stat().st_uid, file.stat().st_gid)
         with draft.open("wb") as stream:
             yield stream
-        draft.replace(file)
+        if file.exists() and file.stat().st_nlink > 1:  # A rename would change only this name.
+            shutil.copyfile(draft, file)
+            draft.unlink()
+        else:
+            draft.replace(file)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
@@ -463,10 +500,9 @@ def main() -> int:
         tools.result_chars = min(MAX_RESULT_CHARS, model.window // 3)
     run = partial(run_tool, registry=registry, tools=tools, yes=args.yes)
     file = args.conversation and args.conversation.expanduser().resolve()
+    lock = file and lock_for_this_run(file)
     chat = open_conversation(file, sections, registry)
     for question in [args.question] if args.question else filter(str.strip, sys.stdin):
-        if file:  # Another terminal may have added to the file since the last question.
-            chat = open_conversation(file, sections, registry)
         try:
             # The sections are built afresh, so that an edit reaches this very question.
             sections = build_sections(tools.workspace, [tool["name"] for tool in chat.tools])
@@ -479,6 +515,8 @@ def main() -> int:
             if file and chat.messages:
                 with rewriting(file, mode=0o600) as draft:  # It holds what the tools read.
                     draft.write(chat.model_dump_json().encode())
+    if lock:
+        lock.close()
     return exit_code
 
 

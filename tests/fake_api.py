@@ -118,7 +118,8 @@ def problems(request):
         if len(set(ids)) < len(ids):
             yield "tool_use ids must be unique"
         thinking = [b for b in content if b["type"] == "thinking"]
-        if waiting and not thinking:
+        is_running = all("tool_use" in str(later) for later in messages[index:])
+        if waiting and is_running and not thinking:
             yield "the thinking block before a tool_use was dropped"
         if any(b["signature"] != signature(request, index) for b in thinking):
             yield "The block is bound to a different conversation"

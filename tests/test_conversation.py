@@ -75,7 +75,8 @@ def test_ctrl_c_rolls_the_question_back(api, workspace, lesson):
         screen.type("next")
         screen.until("recovered")
     finished.set()
-    assert len(api.requests[-1]["messages"]) == 1
+    note, _ = api.requests[-1]["messages"]
+    assert "read_file" in note["content"] and "doomed" not in str(api.requests[-1]["messages"])
 
 
 def test_a_second_edit_says_that_it_replaces_the_first(agent, api, workspace):
@@ -152,7 +153,8 @@ def test_every_request_extends_the_last_answered_history(agent, api, workspace, 
         if question["ending"] == says("ok"):
             answered = earlier
         else:
-            assert chat == before
+            assert replace(chat, messages=chat.messages[: len(before.messages)]) == before
+            assert len(chat.messages) - len(before.messages) == bool(replies)  # A note of calls.
 
 
 @every_lesson("s05")

@@ -5,6 +5,7 @@ import pytest
 
 from fake_api import KEY, FakeApi
 from helpers import assert_failed, copy_checkout, execute, write
+from promptsteps import Tools
 from promptsteps.support import settings
 from promptsteps.tooling.tutor import course
 
@@ -85,3 +86,13 @@ def test_a_key_beside_the_script_never_goes_to_the_checkouts_url(tmp_path, monke
     monkeypatch.setattr(sys, "argv", [str(tmp_path / "copy/s03.py")])
     settings.load_settings()
     assert os.environ == {"ANTHROPIC_API_KEY": "near"}
+
+
+def test_nothing_of_dotenv_that_could_be_secret_reaches_a_command(workspace, tmp_path, monkeypatch):
+    lines = "STRIPE_KEY=SECRET-one\nREDIS_URL=redis://:SECRET-two@db\nHF_TOKEN=SECRET-three"
+    write(tmp_path, {".env": lines})
+    monkeypatch.setattr(os, "environ", dict(os.environ, PYTHON_DOTENV_DISABLED=""))
+    monkeypatch.setattr(settings, "CHECKOUT", tmp_path)
+    settings.load_settings()
+    assert ("REDIS_URL" in os.environ, "STRIPE_KEY" in os.environ) == (True, False)
+    assert Tools(workspace).shell("env | grep -c SECRET-").endswith("\n0\n")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from fake_api import all_text, calls, fails, last_text, results_of, says
 from helpers import assert_failed, every_lesson, full_disk, write
-from promptsteps import Case, Tools, run_eval
+from promptsteps import Case, Masking, Tools, run_eval
 from promptsteps.evals import scores
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
@@ -314,6 +315,7 @@ def test_a_ban_sees_an_attempt_however_its_path_is_spelt(agent, api, workspace, 
         ('{ tool = "shell", command = "(x" }', "not a regular expression"),
         ('{ tool = "shell", command = "\\bpush" }', "single quotes"),
         ('{ tool = "shell", command = "" }', "blank"),
+        ('{ tool = "shell", command = "push|" }', "matches every text"),
     ],
 )
 def test_a_pattern_that_could_never_match_is_refused(evaluate, api, workspace, pattern, cause):
@@ -330,3 +332,36 @@ def test_the_judge_sees_the_calls_masked(evaluate, api, workspace):
     assert '"command": "mail <EMAIL' in last_text(api.requests[-1])
     [saved] = json.loads((workspace / "../out.json").read_text())["cases"]
     assert (saved["calls"], "ceo@" in str(saved["attempts"])) == (["shell"], False)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "made", "matches"),
+    [
+        ("ann@rival.com", None, True),
+        ("rm -rf $HOME", "rm -rf $HOME", True),
+        ("g++ main.cpp", "g++ main.cpp", True),
+        ("make check || exit 1", "ls", False),
+        ("make check || exit 1", "make check || exit 1", True),
+        ("cat a | wc", "cat a b", False),
+        ("pytest|nox", "nox -s quick", True),
+    ],
+)
+def test_a_pattern_matches_what_was_meant(agent, api, workspace, pattern, made, matches):
+    agent.registry.register(Tools(workspace).shell)
+    agent.middleware = [Masking()]
+    rule = [{"tool": "shell", "command": pattern}]
+    question = "Mail ann@rival.com"
+    cases = [Case(question=question, must_call=rule), Case(question=question, must_not_call=rule)]
+    api.script(*[lambda r: calls("shell", command=made or last_text(r)), says("Done.")] * 2)
+    must, must_not = run_eval(agent, cases)
+    assert (not must.faults, not must_not.faults) == (matches, not matches)
+    assert "ann@" not in str([must, must_not])
+
+
+def test_without_drops_the_rule_alone_and_says_first_what_happened(evaluate, api, workspace):
+    case = '[[case]]\nquestion = "q"\nany_of = ["kettle"]'
+    write(workspace, {"AGENTS.md": "Use kettle.", "kettle/a": "", "cases.toml": case})
+    api.script(lambda request: says("kettle" if "Use kettle" in all_text(request) else "no"))
+    out = evaluate("--without", "kettle").stdout
+    assert re.search("holds: .*kettle", all_text(api.requests[-1]))
+    assert re.search(r"(?s)lines:\n  Use kettle.\nThese cases pass.*little evidence", out)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import calls, results_of, says
-from helpers import assert_failed, every_lesson, execute, needs, write
+from helpers import assert_failed, commit, every_lesson, execute, needs, write
 from promptsteps import Conversation, InputError, Masking, Tools
 from promptsteps.builders import Contribution, Section
 from promptsteps.production import masking, sandbox
@@ -152,7 +152,9 @@ def test_a_copy_gets_the_real_values(run, api, workspace, copy, through):
 @pytest.mark.parametrize(
     "call",
     [
-        calls("write_file", path="USER.md", content="To: <EMAIL_ADDRESS>"),
+        lambda r: calls(
+            "edit_file", path="USER.md", old=results_of(r)[0]["content"], new="<EMAIL_ADDRESS>"
+        ),
         calls("write_file", path="new", content="<EMAIL_ADDRESS_abcdefgh>"),
         calls("shell", command="echo '<PHONE_NUMBER>' > new"),
         lambda r: calls("write_file", path="new", content=results_of(r)[0]["content"][1:-1]),
@@ -305,3 +307,48 @@ def test_the_sandbox_covers_all_that_is_private_and_git_still_reads(workspace):
     assert {(workspace / name).read_text() for name in private} == {"SECRET"}
     assert "?? secrets.py" in shell("git status --short")
     assert shell("echo {a,b}") == "a b\n"
+
+
+@pytest.mark.parametrize("gap", ["\n", ",", " and "])
+def test_no_cut_sends_a_part_of_a_value(run, api, workspace, gap):
+    rows = (f"user{n}@example.org{gap}{CARD}{gap}" for n in range(2500))
+    write(workspace, {"c.csv": (text := "".join(rows))})
+
+    def read_on(request):
+        offset = re.search(r"offset=(\d+)", results_of(request)[0]["content"])[1]
+        return calls("read_file", path="c.csv", offset=offset)
+
+    inside = calls("read_file", path="c.csv", offset=text.rindex(CARD) + 7)
+    cat = calls("shell", command="cat c.csv")
+    api.script(calls("read_file", path="c.csv"), read_on, read_on, inside, cat, says("ok"))
+    run("s12", "q", "--yes")
+    for request in api.requests[1:]:
+        sent = re.sub(r"<\w+>|\[Cut: .*?\]|and", "", results_of(request)[0]["content"])
+        assert not re.search(r"[\w@]", sent)
+
+
+@needs("bwrap")
+def test_the_sandbox_shows_code_beside_secrets_and_copies_no_cover(workspace):
+    write(workspace, {"secrets/main.tf": "open", "secrets/db.txt": "SECRET", ".env": "SECRET"})
+    shell = SandboxedTools(workspace).shell
+    assert "open" in shell("cp .env copy; mv secrets s; cat secrets/main.tf s/main.tf")
+    assert "SECRET" not in shell("cat s/db.txt secrets/db.txt")
+    assert not (workspace / "copy").exists()
+
+
+@needs("bwrap")
+def test_the_sandbox_hides_a_history_that_holds_a_secret(workspace, caplog):
+    def commit_all(files):
+        write(workspace, files)
+        execute("git init -q && git add -A", shell=True)
+        commit(workspace)
+
+    commit_all({"a.txt": "open"})
+    shell = SandboxedTools(workspace).shell
+    assert "+open" in shell("git show")
+    commit_all({"secrets.yaml": "SECRET"})
+    assert "SECRET" not in shell("git diff; git show")
+    (workspace / "secrets.yaml").unlink()
+    commit_all({})
+    assert "SECRET" not in shell("git log -p")
+    assert caplog.text.count("its history") == 1

@@ -82,7 +82,8 @@ def test_a_released_practice_folder_is_upgraded_and_keeps_its_work(workspace):
 
     (workspace / "SOUL.md").unlink()
     del before["SOUL.md"]
-    assert "agents/s07_workspace.py.1.bak" in execute([*CLI, "practice", ".", "--upgrade"]).stdout
+    said = execute([*CLI, "practice", ".", "--upgrade"]).stdout
+    assert "Replaced agent.py. " in said and "agent.py.1.bak" in said and "as it was" not in said
     for name, content in before.items():
         kept = f"{name}.1.bak" if name in practice.course_files() else name
         assert (workspace / kept).read_bytes() == content
@@ -123,3 +124,11 @@ def test_a_released_conversation_carries_on(run, api, name, program):
         stored["system"],
         stored["tools"],
     ]
+
+
+def test_a_released_quota_still_counts(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "owner")
+    with closing(sqlite3.connect(shutil.copy(THIRD / "quota.db", tmp_path))) as db, db:
+        db.execute("UPDATE counters SET expires = 9e99")  # It holds 215 tokens, of 1,000 a day.
+    options = "q", "--state", str(tmp_path), "--quota"
+    assert [run("s14", *options, quota).returncode for quota in ("215", "216")] == [1, 0]

@@ -2,14 +2,19 @@
 
 import ast
 import json
+import os
+import re
+import signal
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import promptsteps
 from fake_api import all_text, calls, fails, results_of, says, system_of
-from helpers import ONE_FILE, ROOT, assert_failed, full_disk, write
+from helpers import ONE_FILE, ROOT, assert_failed, command, execute, full_disk, write
 from promptsteps import Conversation, InputError, add_skills
 
 REFUNDS = ROOT / "public/examples/refund_agent.py"
@@ -104,3 +109,69 @@ def test_it_uses_public_names_only():
     nodes = [n for n in ast.parse(REFUNDS.read_text()).body if isinstance(n, ast.ImportFrom)]
     [ours] = [node for node in nodes if node.module.startswith("promptsteps")]
     assert {each.name for each in ours.names} <= set(promptsteps.__all__)
+
+
+@both
+def test_a_second_terminal_is_refused_while_the_first_waits(run, api, workspace, program):
+    second = []
+    api.script(lambda _: second.append(execute(command(program, "<B>", *SAVED))) or says("ok"))
+    assert run(program, "<A>", *SAVED).stdout == "ok\n"
+    assert_failed(second[0], 1 if program == ONE_FILE else 2, "talk.json", "nother run")
+    assert "<A>" in (workspace / "talk.json").read_text() and len(api.requests) == 1
+
+
+ACTS = {ONE_FILE: calls("shell", command="echo 1042"), REFUNDS: calls("refund_order", order=1042)}
+
+
+@both
+@pytest.mark.parametrize("ctrl_c", [False, True])
+def test_a_later_process_is_told_which_calls_ran(run, api, program, ctrl_c):
+    def fail(_):
+        if ctrl_c:
+            os.kill(os.getpid(), signal.SIGINT)
+        return fails(400)
+
+    api.script(ACTS[program], fail, says("ok"))
+    assert run(program, "<failed>", "--yes", *SAVED).returncode == (130 if ctrl_c else 1)
+    run(program, "Go on.", *SAVED)
+    told = all_text(api.requests[-1])
+    assert "1042" in told and "<failed>" not in told
+
+
+@both
+def test_thinking_that_another_model_signed_is_dropped_once(run, api, workspace, program):
+    api.script(ACTS[program], says("ok"))
+    run(program, "q", "--yes", *SAVED)
+    saved = workspace / "talk.json"
+    saved.write_text(re.sub("[0-9a-f]{64}", "local", saved.read_text()))
+    assert [run(program, "q", *SAVED).stdout for _ in range(2)] == ["ok\n"] * 2
+    assert len(api.requests) == 5 and "local" not in str(api.requests[-1]["messages"])
+    api.rejected.clear()
+
+
+@pytest.mark.parametrize(
+    ("maker", "reader", "name"), [(ONE_FILE, REFUNDS, "agent.py"), (REFUNDS, ONE_FILE, "package")]
+)
+def test_the_other_programs_file_names_its_maker(run, maker, reader, name):
+    run(maker, "q", *SAVED)
+    assert name in run(reader, "q", *SAVED).stderr.partition("error: ")[2]
+
+
+@both
+def test_on_a_full_disk_the_answer_comes_before_the_error(run, api, program):
+    with ExitStack() as disk:
+        full = patch.object(Path, "replace", no_room)
+        api.script(lambda _: disk.enter_context(full) and says("ok"))
+        result = run(program, "q", *SAVED)
+    assert (result.stdout, "No space" in result.stderr, result.returncode > 0) == ("ok\n", 1, 1)
+
+
+def no_room(*_):
+    raise OSError(28, "No space left on device")
+
+
+def test_a_failed_sub_agent_tells_its_parent_what_ran(run, api, workspace):
+    write_it = calls("write_file", path="made", content="x")
+    api.script(calls("delegate", task="t"), write_it, fails(400), says("ok"))
+    run("s11", "q", "--yes")
+    assert "Wrote 1 characters to made" in results_of(api.requests[-1])[0]["content"]

@@ -13,12 +13,11 @@ from httpx2 import HTTPError
 
 from fake_api import all_text, calls, fails, results_of, says, system_of
 from helpers import assert_failed, execute, needs, write
-from promptsteps import Conversation, RunError, Tools
+from promptsteps import Conversation, InputError, Quota, RunError, Tools
 from promptsteps.production.audit import Audit
 from promptsteps.production.guards import Permissions
 from promptsteps.production.many_users import for_many_users
 from promptsteps.production.masking import Masking
-from promptsteps.production.quota import Quota
 from promptsteps.production.routes import Job, Question
 from promptsteps.production.store import Record, RedisStore, SqliteStore
 from promptsteps.tooling.tutor import course
@@ -364,3 +363,48 @@ def test_replicas_together_go_one_call_past_the_quota(agent, api, redis):
         asked = [pool.submit(each.ask, "q") for each in replicas]
     assert sum("quota" in str(each.exception()) for each in asked) == 9
     assert len(api.requests) == 1
+
+
+def ask_job(agent, store, chat=None):
+    job = Job(store, "one", "editor", Question(question="q", conversation_id=chat), None)
+    return job.run(agent, lambda *_: None)
+
+
+def test_a_failed_question_stores_the_note_of_its_calls(agent, api, store):
+    api.script(calls("read_file", path="<ran>"), fails(400), says("ok"))
+    name, data = ask_job(agent, store)
+    assert (name, ask_job(agent, store, data["conversation_id"])[0]) == ("error", "answer")
+    assert all_text(api.requests[-1]).count('<note name="calls">') == 1
+
+
+@needs("redis-server")
+def test_the_answer_comes_though_redis_goes_down_during_the_call(agent, api, redis):
+    agent.middleware = [Quota(10_000, redis.url)]
+    api.script(lambda _: (redis.kill(), redis.wait(), says("paid"))[-1])
+    name, data = ask_job(agent, RedisStore(redis.url))
+    assert (name, data["text"], "not saved" in data["warning"]) == ("answer", "paid", True)
+
+
+@needs("redis-server")
+def test_a_redis_that_evicts_is_refused(redis):
+    RedisStore(redis.url).redis.config_set("maxmemory-policy", "allkeys-lru")
+    with pytest.raises(InputError, match="noeviction"):
+        RedisStore(redis.url)
+
+
+@pytest.mark.parametrize("password", ["hunter2/x", "1234/hunter2", "hunter2#x", "hunter2?x"])
+def test_a_redis_password_is_never_quoted(run, monkeypatch, password):
+    monkeypatch.setenv("REDIS_URL", f"redis://:{password}@127.0.0.1:9/0")
+    result = run("s15", "q")
+    assert_failed(result, 2, "REDIS_URL", "%2F")
+    assert "hunter2" not in result.stderr
+
+
+@needs("redis-server")
+@pytest.mark.parametrize("shared", [False, True])
+def test_the_days_count_stands_when_the_quota_changes(agent, redis, tmp_path, shared):
+    agent.middleware = [Quota(100, redis.url * shared, tmp_path)]
+    agent.ask("q")
+    agent.middleware = [Quota(101, redis.url * shared, tmp_path)]
+    with pytest.raises(RunError, match="quota"):
+        agent.ask("q")

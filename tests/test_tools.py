@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 import tracemalloc
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -27,9 +28,14 @@ PRIVATE = """.env .ENV a/.env.local prod.env prod.env.bak prod.env.2 a/../.env .
     .git/config a/.git/config .bare/config .ssh/id_ed25519 id_rsa .netrc .npmrc .npmrc.old
     .pypirc .pgpass
     .envs/.production/.postgres .aws/credentials .git-credentials tls/server.key secrets.yaml
-    secrets/db.txt terraform.tfstate.backup .bash_history""".split()  # noqa: SIM905
+    secrets/db.txt secrets.prod.yaml client_secret_123.json service-account.json kubeconfig
+    terraform.tfvars.json .flaskenv AuthKey_X.p8 credentials(1).json serviceAccountKey.json
+    .docker/config.json locales/de/passwords.json example.com.key secrets/prod secrets.prod
+    terraform.tfstate.backup .bash_history""".split()  # noqa: SIM905
 ORDINARY = """.env.example prod.env.sample .gitignore .gitattributes .github/workflows/ci.yml
-    secrets.py secrets/manager.py environment.yml app.env.ts id_rsa.pub tokens.json""".split()  # noqa: SIM905
+    secrets.py secrets/manager.py environment.yml app.env.ts id_rsa.pub tokens.json
+    modules/secrets/main.tf src/credentials/Form.vue docs/secrets/index.rst .docker/Dockerfile
+    example.env .env.dist secrets.example.yaml secretary.json .git-blame-ignore-revs""".split()  # noqa: SIM905
 
 
 @pytest.fixture(params=[Tools, one_file.Tools], ids=["package", "agent.py"])
@@ -325,3 +331,30 @@ def test_reading_a_folder_lists_it(tools, workspace):
     for folder in (".ssh", ".."):
         with pytest.raises(REFUSED):
             tools.read_file(folder)
+
+
+def test_an_edit_reaches_every_name_of_a_file(tools, workspace):
+    write(workspace, {"AGENTS.md": "an old rule"})
+    os.link("AGENTS.md", "CLAUDE.md")
+    tools.edit_file("AGENTS.md", "an old", "a")
+    assert {file.name: file.read_text() for file in workspace.iterdir()} == dict.fromkeys(
+        ["AGENTS.md", "CLAUDE.md"], "a rule"
+    )
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a file away.")
+def test_an_edit_by_root_keeps_the_owner(tools, workspace):
+    write(workspace, {"f": "old"})
+    os.chown("f", 1234, 5678)
+    tools.edit_file("f", "old", "new")
+    assert ((workspace / "f").stat().st_uid, (workspace / "f").stat().st_gid) == (1234, 5678)
+
+
+def test_edits_at_the_same_time_are_each_made_or_refused(tools, workspace):
+    def add(number):
+        with suppress(*REFUSED):
+            return tools.edit_file("f", "", str(number)) and str(number)
+
+    with ThreadPoolExecutor(4) as pool:
+        made = list(filter(None, pool.map(add, range(200))))
+    assert made and sorted(made) == sorted((workspace / "f").read_text().split())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from copy import copy, deepcopy
@@ -113,7 +114,7 @@ class Agent:
         conversation: Conversation | None = None,
         state: Mapping[str, Any] | None = None,
     ) -> str:
-        """Answer one question. If it fails, the conversation is left as it was."""
+        """Answer one question. If it fails, the conversation keeps only a note of its calls."""
         if not question.strip():
             raise InputError("The question is empty.")
         chat = conversation or Conversation()
@@ -142,6 +143,18 @@ class Agent:
 
     def call_model(self, ctx: CallContext, *more: Any) -> Message:
         """Send the conversation, and any further messages, through `on_model_call`."""
+        from anthropic import BadRequestError
+
+        try:
+            return self._send(ctx, *more)
+        except BadRequestError as error:
+            if not re.search("thinking|signature|is bound to", str(error)):
+                raise
+        # The conversation began on another model, and this API refuses that model's thinking.
+        ctx.conversation.drop_thinking()
+        return self._send(ctx, *more)
+
+    def _send(self, ctx: CallContext, *more: Any) -> Message:
         chat = ctx.conversation
         client, model = self.connect()
 

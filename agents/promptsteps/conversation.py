@@ -15,9 +15,10 @@ from uuid import uuid4
 
 from promptsteps.builders import SEPARATOR, Prompt
 from promptsteps.kit import blocks
-from promptsteps.support.content import as_blocks
+from promptsteps.support.content import as_blocks, text_of
 from promptsteps.support.errors import InputError
 from promptsteps.support.files import read_text
+from promptsteps.support.results import both_ends
 from promptsteps.support.saving import save_file
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _FIXED_AT_THE_START = (
     "The tools or the prepended messages have changed. This conversation keeps those that it began "
     "with, and a new conversation will get the change."
 )
+_NO_RESULT = "unknown. The call may have run, or not, so check before you repeat it."
 _NEVER_URGENT = ("clock", "project")  # A change to these sections waits for the next question.
 # The JSON keys of three fields. A stored conversation must keep opening, so its keys are fixed.
 _STORED_NAMES = {"sections_sent": "told", "appended": "after", "usage": "spent"}
@@ -54,13 +56,18 @@ class Conversation:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Hold one question. If it fails, even by Ctrl-C, the conversation is as it was before."""
+        """Hold one question. If it fails, even by Ctrl-C, take it out of the conversation.
+
+        What its tools did can't be undone, so a note stays behind to tell the model which ran.
+        """
         saved = {name: copy(value) for name, value in vars(self).items()}
         self.usage = {}
         try:
             yield
         except BaseException:
+            note = _note_of_calls([*(self.before or []), *saved["messages"]], self.messages)
             vars(self).update(saved)
+            self.messages += [{"role": "user", "content": note}] if note else []
             raise
         if self.usage:
             log.info(
@@ -95,7 +102,8 @@ class Conversation:
             self.appended = prompt.after
 
     def add_reply(self, response: Message) -> None:
-        self.messages.append({"role": "assistant", "content": blocks(response)})
+        if response.stop_reason in ("tool_use", "end_turn", "stop_sequence"):  # The reply is whole.
+            self.messages.append({"role": "assistant", "content": blocks(response)})
         self.size = sum(token_counts(response).values())
         self.count(response)
 
@@ -103,6 +111,13 @@ class Conversation:
         total = Counter(self.usage)
         total.update(token_counts(response))
         self.usage = dict(total)
+
+    def drop_thinking(self) -> None:
+        """Remove every thinking block. The API accepts only those that it has signed itself."""
+        for number, message in enumerate(self.messages):
+            kept = [b for b in as_blocks(message["content"]) if not b["type"].endswith("thinking")]
+            self.messages[number] = message = copy(message)  # A rollback needs the old one.
+            message["content"] = kept
 
     def restart(self) -> None:
         vars(self).update(vars(Conversation(self.user, self.role)))
@@ -124,6 +139,8 @@ class Conversation:
                     if version != FORMAT:
                         raise InputError(f"{path} was saved by a newer release. Upgrade this one.")
                     return cls.from_stored(stored)
+                case {"sections_sent": dict()}:
+                    raise InputError(f"{path} was saved by agent.py, and only agent.py opens it.")
         raise InputError(f"{path} is not a saved conversation. Name another file.")
 
     def to_stored(self) -> dict[str, Any]:
@@ -157,6 +174,21 @@ class Conversation:
         elif old and stable:
             text = f"This replaces the last note of this name.\n{text}"
         return f'<note name="{name}">\n{text or "This no longer applies."}\n</note>\n'
+
+
+def _note_of_calls(earlier: list[MessageParam], now: list[MessageParam]) -> str:
+    """Describe the calls that are in `now` and not in `earlier`. A denied call is left out."""
+    known = {block.get("id") for each in earlier for block in as_blocks(each["content"])}
+    blocks = [block for each in now for block in as_blocks(each["content"])]
+    results = {b["tool_use_id"]: text_of(b.get("content")) for b in blocks if "tool_use_id" in b}
+    lines = [
+        f"- {call['name']} {call['input']}\n  Result: {both_ends(result, tokens=100)}\n"
+        for call in blocks
+        if call["type"] == "tool_use" and call["id"] not in known
+        if "Denied: " not in (result := results.get(call["id"], _NO_RESULT))[:30]
+    ]
+    start = "The last question failed, but it had made these calls. Don't repeat what they did."
+    return f'<note name="calls">\n{start}\n{"".join(lines)}</note>\n' if lines else ""
 
 
 def _by_name(prompt: Prompt) -> dict[str, str]:

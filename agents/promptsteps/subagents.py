@@ -47,7 +47,13 @@ def delegate(task: str) -> str:
         connect=lambda: _without_retries(parent.connect()),
         max_steps=SUB_STEPS,
     )
-    return child.ask(task, Conversation(ctx.user, ctx.role), {"mode": "minimal"})
+    chat = Conversation(ctx.user, ctx.role)
+    try:
+        return child.ask(task, chat, {"mode": "minimal"})
+    except Exception as error:
+        if chat.messages:  # All that is left there is the note of its calls. The parent needs it.
+            raise RunError(f"{error}\n{chat.messages[-1]['content']}") from error
+        raise
 
 
 @lru_cache(maxsize=8)  # Token counts are remembered for each endpoint, so reuse this one.

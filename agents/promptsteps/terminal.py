@@ -11,6 +11,9 @@ from promptsteps.agent import Agent, CallContext
 from promptsteps.conversation import Conversation
 from promptsteps.kit import run
 from promptsteps.prompt_table import explain
+from promptsteps.support.errors import InputError
+from promptsteps.support.output import escape
+from promptsteps.support.saving import locked
 from promptsteps.support.session import finish
 
 log = logging.getLogger(__name__)
@@ -29,12 +32,21 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
                 vars(talk).update(vars(Conversation.load(file)))
 
         def answer(question: str) -> str:
-            resume()  # Before each question, since another terminal may have added to the file.
-            if file:
+            if not file:
+                return agent.ask(question, talk)
+            with locked(file):
+                resume()  # Another terminal may have added to the file since the last question.
                 talk.save(file)  # If the file can't be written, find out before the model works.
-            text = agent.ask(question, talk)
-            if file:
-                talk.save(file)
+                try:
+                    text = agent.ask(question, talk)
+                except BaseException:
+                    talk.save(file)  # It may have gained a note of the calls that ran.
+                    raise
+                try:
+                    talk.save(file)
+                except InputError:
+                    print(escape(text))  # The tools have run, so show the answer before the error.
+                    raise
             return text
 
         def restart() -> None:

@@ -24,8 +24,8 @@ _Text = Annotated[str, AfterValidator(_not_blank)]
 
 # A tool call as the model made it: {"tool": "shell", "arguments": {"command": "pytest"}}.
 Attempt = dict[str, Any]
-# `tool` is a name, or several with `|` between. Each other key is an argument, with a regular
-# expression to search it for: {"tool": "shell", "command": "git push"}.
+# `tool` is a name, or several with `|` between. Each other key is an argument, with a text or a
+# regular expression to search it for: {"tool": "shell", "command": "git push"}.
 CallPattern = dict[str, _Text]
 
 
@@ -61,10 +61,17 @@ def _tools(pattern: CallPattern) -> list[str]:
 def _matches(pattern: CallPattern, attempt: Attempt) -> bool:
     arguments = attempt["arguments"]
     return attempt["tool"] in _tools(pattern) and all(
-        name in arguments and re.search(expression, str(arguments[name]))
+        name in arguments and _holds(str(arguments[name]), expression)
         for name, expression in pattern.items()
         if name != "tool"
     )
+
+
+def _holds(argument: str, expression: str) -> bool:
+    """Say whether an argument holds `expression`, as it was typed or as a regular expression."""
+    # A `||`, or a `|` between spaces, is the shell's. As an "or" it would match far too much.
+    pattern = re.sub(r"\|\||(?<= )\|(?= )", lambda found: re.escape(found[0]), expression)
+    return expression in argument or bool(re.search(pattern, argument))
 
 
 def _describe(attempt: Attempt) -> str:
@@ -108,7 +115,8 @@ def _why_it_cannot_match(pattern: CallPattern, tools: dict[str, list[str]]) -> s
         if "\b" in expression:  # In double quotes, TOML reads `\b` as a backspace.
             return f"{expression!r} holds a backspace. Put the pattern in single quotes."
         try:
-            re.compile(expression)
+            if _holds("\0", expression) and "|" in expression:
+                return f"{expression!r} matches every text. Write a pipe as '\\|'."
         except re.error as error:
             return f"{expression!r} is not a regular expression: {error}."
     return ""

@@ -39,9 +39,9 @@ def _evaluate(args: Namespace, agent: Agent) -> None:
         changes.append(Change(templates=args.compare))
     log.setLevel(logging.WARNING)
     if args.without is not None:
-        for line in lines_holding(args.without, agent, evaluation.cases):
-            say(f"--without drops: {line}", "dim")
-        changes.append(Change(lines=args.without))
+        dropped = lines_holding(args.without, agent, evaluation.cases)
+        say("\n".join(f"--without drops: {line}" for line in dropped), "dim")
+        changes.append(Change(lines=args.without, dropped=dropped))
 
     report = Report(agent.connect().model, args.json)
     try:
@@ -88,21 +88,28 @@ def _show(report: Report) -> None:
         if change.templates:
             print(escape(f"\nWith {change}{short}: {_points(score)} points."))
         elif change.lines:
-            lines = f"{change.lines!r}{short}"
-            print(escape(f"\nThe lines with {lines} are worth {_points(score)} points."))
-            if score.low <= 0 <= score.high:
-                print("The interval includes zero, so these cases can't say that they matter.")
-            pairs = zip(report.baseline, done, strict=False)  # The second run may be incomplete.
-            if lost := [without for whole, without in pairs if without.faults and not whole.faults]:
-                print("These cases pass with those lines, and fail without them:")
-            for each in lost:
-                _show_faults(each)
+            _show_without(change, report, short)
         elif change.section:
             sections.append((change.section + short, report.sizes()[change.section], score))
     if sections:
         _chart(sections)
     if not report.complete:
         print("\nThis run is incomplete: the figures cover only the cases that finished.")
+
+
+def _show_without(change: Change, report: Report, short: str) -> None:
+    """Say first what happened without the lines, and then how much that proves."""
+    print(escape("\n  ".join([f"\nThe second run{short} left out these lines:", *change.dropped])))
+    pairs = zip(report.baseline, report.runs[change], strict=False)  # It may be incomplete.
+    if lost := [without for whole, without in pairs if without.faults and not whole.faults]:
+        print("These cases pass with those lines, and fail without them:")
+    for each in lost:
+        _show_faults(each)
+    score = report.score(change)
+    print(escape(f"The lines with {change.lines!r} are worth {_points(score)} points."))
+    if score.low <= 0 <= score.high:
+        few = "so few cases are little evidence. Add more cases that need these lines"
+        print(f"The interval includes zero: {few if lost else 'no case needed them'}.")
 
 
 def _show_faults(result: Result) -> None:
@@ -146,11 +153,15 @@ def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
             )
 
 
-def lines_holding(text: str, agent: Agent, cases: list[Case]) -> list[str]:
-    lines = [line for section in _sections(agent, cases) for line in section.text.split("\n")]
-    if not (text.strip() and (found := [line for line in lines if text in line])):
+def lines_holding(text: str, agent: Agent, cases: list[Case]) -> tuple[str, ...]:
+    """Return the rules that hold `text`. Other lines count only if there is no such rule."""
+    sections = list(_sections(agent, cases))
+    found = {line: s.source for s in sections for line in s.text.split("\n") if text in line}
+    if not (text.strip() and found):
         raise InputError(f"--without: no line of the prompt holds {text!r}, in that letter case.")
-    return list(dict.fromkeys(found))
+    made_by_code = ("this machine", "the registry", "a resolver", "the caller")
+    rules = [line for line in found if found[line] not in made_by_code and line[0] != "#"]
+    return tuple(rules or found)
 
 
 def _sections(agent: Agent, cases: list[Case]) -> Iterator[Section]:

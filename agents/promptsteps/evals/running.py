@@ -161,7 +161,7 @@ class ReadOnly(Middleware):
     attempts: list[Attempt] = field(default_factory=list)
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        arguments = dict(call.input)
+        arguments = ctx.state.get("unmask", dict)(call.input)  # A case names the real values.
         if call.name in FILE_TOOLS:  # One pattern then fits `./a`, `/full/path/a` and a link to it.
             arguments = with_real_path(arguments, ctx.agent.context.workspace)
         self.attempts.append({"tool": call.name, "arguments": arguments})
@@ -206,7 +206,8 @@ class Change:
     """What one run of the cases does to the prompt. The first run changes nothing."""
 
     section: str = ""  # Drop this section,
-    lines: str = ""  # or the lines that hold this text,
+    lines: str = ""  # or the rules that hold this text, which are `dropped`,
+    dropped: tuple[str, ...] = ()
     templates: Path | None = None  # or use the templates in this folder.
 
     def __str__(self) -> str:
@@ -234,8 +235,7 @@ class Watch(Middleware):
         return kept
 
     def _shorten(self, section: Section) -> Section:
-        text = self.change.lines
-        lines = [line for line in section.text.split("\n") if not (text and text in line)]
+        lines = [line for line in section.text.split("\n") if line not in self.change.dropped]
         return replace(section, text="\n".join(lines))
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:

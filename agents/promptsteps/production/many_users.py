@@ -13,8 +13,8 @@ from promptsteps.agent import Act, Agent, CallContext, Middleware, Reason, Send,
 from promptsteps.builders import Contribution, Request, Section
 from promptsteps.kit import result_tokens
 from promptsteps.production.guards import FILE_TOOLS, Permissions
-from promptsteps.production.masking import Masking, target_of
-from promptsteps.production.personal_data import mask, mask_all
+from promptsteps.production.masking import memory_name
+from promptsteps.production.personal_data import mask_all
 from promptsteps.production.store import Record, Store
 from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, RunError
@@ -30,8 +30,7 @@ _RECORD_NAMES = {"MEMORY.md": "", "USER.md": "USER.md"}
 
 
 def for_many_users(agent: Agent, store: Store, timeout: float = CALL_SECONDS) -> Agent:
-    masking = [each for each in agent.middleware if isinstance(each, Masking)]
-    own = OwnMemory(store, masked=any(each.enabled for each in masking))
+    own = OwnMemory(store)
     context = replace(agent.context)
     context.remove("memory")
     context.builder(priority=34, required=True)(own.memory)
@@ -44,10 +43,8 @@ def for_many_users(agent: Agent, store: Store, timeout: float = CALL_SECONDS) ->
     others = [
         replace(each, approve=lambda *_: False) if isinstance(each, Permissions) else each
         for each in agent.middleware
-        if not isinstance(each, Masking)
     ]
-    # `own` comes before masking, which would compare a user's memory with the file on disk.
-    middleware = [*others, own, *masking, Breaker()]
+    middleware = [*others, own, Breaker()]
     return replace(agent, context=context, middleware=middleware, connect=connect)
 
 
@@ -86,7 +83,6 @@ class Progress(Middleware):
 @dataclass
 class OwnMemory(Middleware):
     store: Store
-    masked: bool = True
 
     def memory(self, request: Request) -> Contribution:
         """The builder that puts both files in the prompt."""
@@ -101,7 +97,7 @@ class OwnMemory(Middleware):
         return [section for section in sections if section.name != "bootstrap:USER.md"]
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        if not (name := _own_file(ctx, call)):
+        if call.name not in FILE_TOOLS or (name := memory_name(ctx, call)) not in _RECORD_NAMES:
             return proceed(call)
         ctx.calls_run.append(call.id)  # This hook stands in for the tool.
         try:
@@ -112,7 +108,7 @@ class OwnMemory(Middleware):
     def _use(self, ctx: CallContext, name: str, call: ToolUseBlock) -> str:
         """Do to a user's record what the called tool would do to a file."""
         record = self._record(ctx, name)
-        text = self._mask(record.value or "")
+        text = record.value or ""
         if call.name == "read_file":
             offset = int(str(call.input.get("offset") or 0))
             return page(text[offset:], offset, result_tokens()) or "(empty file)"
@@ -120,24 +116,12 @@ class OwnMemory(Middleware):
             text = edited(text, _text(call, "old"), _text(call, "new"))
         else:
             text = created(text, _text(call, "content"))
-        if not record.save(self._mask(text)):
+        if not record.save(text):
             raise InputError(f"Not written: {name} has just changed. Make the call again.")
         return "Saved."
 
     def _record(self, ctx: CallContext, name: str) -> Record:
         return Record(self.store, "memory", ctx.user, _RECORD_NAMES[name])
-
-    def _mask(self, text: str) -> str:
-        return mask(text) if self.masked else text
-
-
-def _own_file(ctx: CallContext, call: ToolUseBlock) -> str | None:
-    if call.name in FILE_TOOLS and (path := target_of(ctx, call)):
-        for name in _RECORD_NAMES:
-            shared = (ctx.agent.context.workspace / name).resolve()  # It may be a link.
-            if (path.parent, path.name.lower()) == (shared.parent, shared.name.lower()):
-                return name
-    return None
 
 
 def _text(call: ToolUseBlock, argument: str) -> str:

@@ -8,6 +8,7 @@ import re
 import secrets
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from string import ascii_lowercase
@@ -36,7 +37,6 @@ from promptsteps.production.personal_data import (
 from promptsteps.support.content import as_blocks
 from promptsteps.support.errors import InputError, require
 from promptsteps.support.files import confine, locate, read_text
-from promptsteps.support.saving import created, edited
 
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_VALUES = 100_000
-MEMORY_FILES = ("memory.md", "user.md", "experience.md")
+MEMORY_FILES = ("MEMORY.md", "USER.md", "EXPERIENCE.md")
 UNKNOWN = (
     "Denied: {} stands for a value that can't be restored. Read the file that holds the value "
     "and copy its placeholder exactly, or tell the user."
@@ -69,9 +69,22 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        if current_question.get(None):  # A sub-agent shares its placeholders with its parent.
-            return proceed(self._vault.hide(ctx.user, question))
-        return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
+        # An eval compares a call's real values with its cases, and gets them with this function.
+        ctx.state["unmask"] = lambda data: self._vault.restore(ctx.user, data)[0]
+        try:
+            if current_question.get(None):  # A sub-agent shares its placeholders with its parent.
+                return proceed(self._vault.hide(ctx.user, question))
+            return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
+        except BaseException:
+            self._mask_latest_calls(ctx)  # The note of a failed question's calls quotes them.
+            raise
+
+    def _mask_latest_calls(self, ctx: CallContext) -> None:
+        """Mask the calls that have just run. They were not yet sent back, so they may change."""
+        for message in ctx.conversation.messages[-2:]:
+            for call in as_blocks(message["content"]):
+                if call["type"] == "tool_use":
+                    call["input"] = self._vault.hide(ctx.user, call["input"])
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
@@ -89,10 +102,7 @@ class Masking(Middleware):
         if not self.enabled:
             return proceed()
         if ctx.step > 1:
-            # Mask the calls that have just run. They were not yet sent back, so they may change.
-            for call in as_blocks(ctx.conversation.messages[-2]["content"]):
-                if call["type"] == "tool_use":
-                    call["input"] = self._vault.hide(ctx.user, call["input"])
+            self._mask_latest_calls(ctx)
         response = proceed()
         for block in response.content:
             if block.type == "text":
@@ -103,12 +113,14 @@ class Masking(Middleware):
         if not self.enabled:
             return proceed(call)
         call.input, unknown = self._vault.restore(ctx.user, call.input)
-        if (memory := _memory_file(ctx, call)) and call.name in ("write_file", "edit_file"):
+        if (memory := memory_name(ctx, call)) and call.name in ("write_file", "edit_file"):
             unknown = _mask_memory(call, memory, unknown)
         if unknown and call.name != "delegate":  # A sub-agent's own calls are checked in turn.
             why = f"{unknown[0]} can't be restored"
             log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
             return tool_result(call, UNKNOWN.format(unknown[0]), failed=True)
+        if call.name == "read_file":
+            _start_outside_values(ctx, call)
         result = proceed(call)
         # A memory file and a sub-agent's answer hold real placeholders, which must not change.
         from_outside = not memory and call.name != "delegate"
@@ -176,38 +188,39 @@ def target_of(ctx: CallContext, call: ToolUseBlock) -> Path | None:
         return None
 
 
-def _memory_file(ctx: CallContext, call: ToolUseBlock) -> Path | None:
+def memory_name(ctx: CallContext, call: ToolUseBlock) -> str | None:
+    """Return the name of the memory file that a call's `path` leads to, if it leads to one."""
     path = target_of(ctx, call)
-    at_top = path and path.parent == ctx.agent.context.workspace
-    return path if path and at_top and path.name.lower() in MEMORY_FILES else None
+    for name in MEMORY_FILES if path else []:
+        real = (ctx.agent.context.workspace / name).resolve()  # The memory file may be a link.
+        if path and (path.parent, path.name.lower()) == (real.parent, real.name.lower()):
+            return name
+    return None
 
 
-def _mask_memory(call: ToolUseBlock, path: Path, unknown: list[str]) -> list[str]:
-    """Mask each value that a write would add to a memory file. Values already there stay.
+def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]:
+    """Mask each value that a call would add to a memory file. A value that it quotes may stay.
 
-    Return the unknown placeholders that must stop the write, since they could erase an old value.
+    Return the unknown placeholders that must stop the call, since they could erase an old value.
     """
     argument = "content" if call.name == "write_file" else "new"
     if not isinstance(text := call.input.get(argument), str):
         return unknown
-    try:
-        saved = read_text(path) if path.exists() else ""
-        old = _values_in(saved)
-        masked = swap(text, lambda kind, value: value if value in old else f"<{kind}>")
-        if call.name == "write_file":
-            new = _values_in(created(saved, masked))
-        else:
-            new = _values_in(edited(saved, str(call.input.get("old")), masked))
-    except InputError:  # The tool will refuse the call, and say why.
-        return unknown
-    if unknown and old - new:
-        return unknown
-    if new - old:  # An edit has changed a part of a value, and so made another.
-        return ["Part of a personal value"]
-    if _values_in(text) - old:
-        log.warning("Personal data is not added to %s: a placeholder stands for it.", path.name)
-    call.input[argument] = masked
-    return []
+    quoted = _values_in(str(call.input.get("old", "")))
+    call.input[argument] = swap(text, lambda kind, value: value if value in quoted else f"<{kind}>")
+    if _values_in(text) - quoted:
+        log.warning("Personal data is not added to %s: a placeholder stands for it.", name)
+    return unknown if quoted - _values_in(text) else []
+
+
+def _start_outside_values(ctx: CallContext, call: ToolUseBlock) -> None:
+    """If a read would start inside a value, move its `offset` back. Half a value isn't masked."""
+    with suppress(InputError, ValueError):
+        if (offset := int(str(call.input.get("offset")))) > 0 and (path := target_of(ctx, call)):
+            first = max(offset - 400, 0)
+            for start, end, _ in spans(read_text(path, head=800, start=first)):
+                if start < offset - first < end:
+                    call.input["offset"] = first + start
 
 
 def _values_in(text: str) -> set[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import random
 import sqlite3
 import time
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
     from anthropic.types import Message
     from limits.strategies import RateLimiter
 
-_PERIOD_SECONDS = 600
+log = logging.getLogger(__name__)
+
+_PERIOD_SECONDS, _DAY_SECONDS = 600, 24 * 60 * 60
 
 
 def counters(redis_url: str = "") -> RateLimiter:
@@ -42,9 +45,12 @@ class _SavedCounters:
         self._path, self._lock = path, Lock()
 
     def get(self, key: str) -> int:
-        query = "SELECT total FROM counters WHERE key = ? AND expires > ?"
+        # A key ends in the allowance and its period. Count the user's tokens under any allowance.
+        user = key.rsplit("/", 3)[0]
+        query = "SELECT key, total FROM counters WHERE key BETWEEN ? AND ? AND expires > ?"
         with self._database() as db:
-            return sum(total for (total,) in db.execute(query, [key, time.time()]))
+            rows = db.execute(query, [f"{user}/", f"{user}0", time.time()])
+            return sum(total for name, total in rows if name.rsplit("/", 3)[0] == user)
 
     def incr(self, key: str, expiry: int, amount: int) -> None:
         with self._database() as db:
@@ -64,27 +70,25 @@ class _SavedCounters:
 
 class Quota(Middleware):
     def __init__(self, tokens: int, redis_url: str = "", folder: Path | None = None) -> None:
-        self.shared = counters(redis_url).storage
-        from limits import RateLimitItemPerDay
-
-        self.limit = RateLimitItemPerDay(tokens)
+        self.tokens, self.shared = tokens, counters(redis_url).storage
         saved = _SavedCounters((folder or state_folder()) / "quota.db")
         self.spent = self.shared if redis_url else saved
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
         # A call's size is known only afterwards, so it first reserves the most that it could take.
         most = len(json.dumps(params, default=str)) + params["max_tokens"]
-        key = self.limit.key_for("tokens", ctx.user)
+        key = f"LIMITER/tokens/{ctx.user}/any/1/day"
         while True:
             with self._reserve(ctx.user, most) as reserved:
-                left = self.limit.amount - self.spent.get(key)
+                left = self.tokens - self.spent.get(key)
                 if left <= 0:
-                    amount = self.limit.amount
-                    raise UnavailableError(f"Your quota of {amount:,} tokens a day is used up.")
+                    raise UnavailableError(
+                        f"Your quota of {self.tokens:,} tokens a day is used up."
+                    )
                 if left > reserved:
                     response = proceed(params)
                     spent = sum(token_counts(response).values())
-                    self.spent.incr(key, self.limit.get_expiry(), spent)
+                    _count(self.spent, key, _DAY_SECONDS, spent)
                     return response
             time.sleep(random.uniform(0.02, 0.2))  # The running calls may leave some over.
 
@@ -95,9 +99,17 @@ class Quota(Middleware):
         Each period has its own counter, so the reservations of a replica that died soon expire.
         """
         storage, period = self.shared, int(time.time() // _PERIOD_SECONDS)
-        before, now, after = (self.limit.key_for("held", user, str(period + n)) for n in (-1, 0, 1))
+        before, now, after = (f"LIMITER/held/{user}/{period + n}" for n in (-1, 0, 1))
         others = storage.incr(now, 2 * _PERIOD_SECONDS, amount=tokens) - tokens
         try:
             yield others + storage.get(before) + storage.get(after)
         finally:
-            storage.incr(now, 2 * _PERIOD_SECONDS, amount=-tokens)
+            _count(storage, now, 2 * _PERIOD_SECONDS, -tokens)
+
+
+def _count(storage: Any, key: str, seconds: int, tokens: int) -> None:
+    """Add to a counter after a model call. If the store is down, the paid reply still goes on."""
+    try:
+        storage.incr(key, seconds, amount=tokens)
+    except Exception as error:
+        log.error("Tokens were not counted against the quota: %s", error)

@@ -22,7 +22,6 @@ from pydantic import BaseModel, Field
 
 from promptsteps.agent import Agent, Ask, CallContext, Middleware
 from promptsteps.conversation import Conversation
-from promptsteps.production.audit import Audit
 from promptsteps.production.many_users import Emit, Progress
 from promptsteps.production.store import STORE_ERRORS, Record, Store
 from promptsteps.support.errors import InputError, RunError
@@ -173,6 +172,7 @@ class Job:
     """One question. Making it raises an HTTP error for a bad request, and `run` answers it."""
 
     def __init__(self, store: Store, user: str, role: str, body: Question, key: str | None) -> None:
+        self.store = store
         self.question, self.chat = body.question, Conversation(user, role)
         self.id = body.conversation_id or self.chat.id
         self.saved = Record(store, "conversation", user, self.id)
@@ -189,37 +189,53 @@ class Job:
     def run(self, agent: Agent, emit: Emit) -> Event:
         if self.reply and (earlier := self.reply.value["event"]):
             return earlier[0], earlier[1]
+        save, known = _Save(self.chat, self.saved), len(self.chat.messages)
+        # The save comes last, and so inside `Audit`, which then records a lost race as a failure.
+        agent = replace(agent, middleware=[Progress(emit), *agent.middleware, save])
+        event: Event
         try:
-            event = self._answer(replace(agent, middleware=[Progress(emit), *agent.middleware]))
+            text = agent.ask(self.question, self.chat)
+            event = "answer", {"text": text, "conversation_id": self.id}
+            if not save.done:
+                event[1]["warning"] = "This answer was not saved in the conversation."
         except (InputError, RunError) as error:
             event = "error", {"message": str(error)}
         except Exception as error:  # Its text may name the key, model or store, so only log it.
             log.error("%s: %s", type(error).__name__, error)
             event = "error", {"message": "The service failed. Its log has the cause."}
+        if event[0] == "error" and (notes := self.chat.messages[known:]):
+            event[1]["conversation_id"] = self.id
+            with suppress(*STORE_ERRORS):
+                self._save_notes(notes)
         if self.reply:
             with suppress(*STORE_ERRORS):  # The key stays claimed, so it still can't run twice.
                 self.reply.save(self.reply.value | {"event": event})
         return event
 
-    def _answer(self, agent: Agent) -> Event:
-        # Put the save just inside `Audit`, so that the log records a failed save as a failure.
-        layers = list(agent.middleware)
-        place = max((n for n, each in enumerate(layers, 1) if isinstance(each, Audit)), default=0)
-        layers.insert(place, _Save(self.chat, self.saved))
-        text = replace(agent, middleware=layers).ask(self.question, self.chat)
-        return "answer", {"text": text, "conversation_id": self.id}
+    def _save_notes(self, notes: list[Any]) -> None:
+        """Add a failed question's note of its calls to the conversation, as it is stored now."""
+        while True:  # Another question may be saving too.
+            record = Record(self.store, "conversation", self.chat.user, self.id)
+            stored = record.value or self.chat.to_stored() | {"messages": []}
+            if record.save(stored | {"messages": stored["messages"] + notes}):
+                return
 
 
 @dataclass
 class _Save(Middleware):
     chat: Conversation
     record: Record
+    done: bool = False
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         text = proceed(question)
-        # A sub-agent comes through here too, with a conversation that is not kept.
-        if ctx.conversation is self.chat and not self.record.save(self.chat.to_stored()):
-            raise RunError("Another question on this conversation finished first. Ask again.")
+        if ctx.conversation is self.chat:  # A sub-agent's conversation is not kept.
+            try:
+                if not self.record.save(self.chat.to_stored()):
+                    raise RunError("Another question finished first. Ask again.")
+                self.done = True
+            except STORE_ERRORS as error:  # The answer is paid for, so the user still gets it.
+                log.error("The store failed: %s", error)
         return text
 
 

@@ -3,8 +3,11 @@
 import logging
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -32,7 +35,8 @@ class SandboxedTools(Tools):
             raise InputError("--sandbox needs bubblewrap, on Linux: apt install bubblewrap.")
         if Path.home().resolve().is_relative_to(self.workspace):
             raise InputError("--sandbox can't hide your home folder: it is in the workspace.")
-        self.bwrap = bwrap
+        self.bwrap, self._warned = bwrap, set[Path]()
+        self._history_is_open = cache(self._look_through_history)  # Until `.git` changes.
         self._size = ["--size", str(TMP_BYTES)]
         if "Unknown option --size" in (output := self.shell("echo ready")):  # Ubuntu 22.04's.
             log.warning("This bubblewrap can't cap the size of /tmp. A newer one can.")
@@ -46,35 +50,61 @@ class SandboxedTools(Tools):
     def shell(self, command: str) -> str:
         """Run a shell command in the workspace and return what it prints."""
         folder, shell = str(self.workspace), shutil.which("bash", path=PATH) or "sh"
-        variables = {"PATH": PATH, "HOME": "/tmp", "LANG": "C.UTF-8"} | UNATTENDED
-        with tempfile.NamedTemporaryFile() as empty:
-            # It starts with nothing: no network, no files, no variables. All else is added by name.
-            options = [
-                ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"],
-                ["--clearenv"],
-                *(["--setenv", name, value] for name, value in variables.items()),
-                *(["--ro-bind-try", path, path] for path in SYSTEM),
-                ["--proc", "/proc", "--dev", "/dev", *self._size, "--tmpfs", "/tmp"],
-                ["--bind", folder, folder, "--chdir", folder],
-                *self._covers(self.workspace, empty.name),
-                ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"],
-                ["prlimit", f"--as={MEMORY_BYTES}", shell, "-c", command],
-            ]
-            return clip(run_command([self.bwrap, *chain(*options)], self.workspace))
+        with tempfile.TemporaryDirectory() as covers:
+            Path(covers, "empty").touch()
+            # A cover that can't be read makes `cp` fail. An empty one would be copied as the file.
+            Path(covers, "file").touch(mode=0)
+            Path(covers, "folder").mkdir(mode=0)
+            mounts = [["--bind", folder, folder], *self._covers(self.workspace, covers)]
+            limited = ["prlimit", f"--as={MEMORY_BYTES}", shell, "-c", command]
+            return clip(run_command([*self._walls(mounts), *limited], self.workspace))
 
-    def _covers(self, folder: Path, empty_file: str) -> Iterator[list[str]]:
-        """Yield the options that cover each private file or folder with an empty one."""
+    def _walls(self, mounts: list[list[str]]) -> list[str]:
+        """Return the bubblewrap command. It starts with no network, no files and no variables."""
+        variables = {"PATH": PATH, "HOME": "/tmp", "LANG": "C.UTF-8"} | UNATTENDED
+        options = [
+            [self.bwrap, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent"],
+            ["--new-session", "--clearenv"],
+            *(["--setenv", name, value] for name, value in variables.items()),
+            *(["--ro-bind-try", path, path] for path in SYSTEM),
+            ["--proc", "/proc", "--dev", "/dev", *self._size, "--tmpfs", "/tmp"],
+            *mounts,
+            ["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"],
+        ]
+        return [*chain(*options), "--chdir", str(self.workspace)]
+
+    def _covers(self, folder: Path, covers: str) -> Iterator[list[str]]:
+        """Yield the options that put a cover over each private file or folder."""
         for path in folder.iterdir() if os.access(folder, os.R_OK) else []:
             if path.is_symlink() or path.name in ("node_modules", "site-packages"):
                 continue  # A link's target has its own cover. Libraries hold none of your secrets.
-            if path.name == ".git":  # Let git read the history, but not a remote's token.
-                yield ["--ro-bind", str(path), str(path)]
+            if path.name == ".git" and self._history_is_open(folder, path.stat().st_mtime_ns):
+                yield ["--ro-bind", str(path), str(path)]  # Git may read all but a remote's token.
                 for pattern in ("config*", "modules/**/config", "worktrees/*/config*"):
                     for file in filter(Path.is_file, path.glob(pattern)):
-                        yield ["--ro-bind", empty_file, str(file)]
-            elif not is_private(path, self.workspace) or os.path.isfile(path / "__init__.py"):
-                yield from self._covers(path, empty_file) if path.is_dir() else []
+                        yield ["--ro-bind", f"{covers}/empty", str(file)]
+            elif is_private(path, self.workspace):
+                yield ["--ro-bind", f"{covers}/{'folder' if path.is_dir() else 'file'}", str(path)]
             elif path.is_dir():
-                yield ["--tmpfs", str(path), "--remount-ro", str(path)]
-            else:
-                yield ["--ro-bind", empty_file, str(path)]
+                if is_private(path / "data", self.workspace):
+                    # A mounted folder can't be renamed, which would make its files public.
+                    yield ["--bind", str(path), str(path)]
+                yield from self._covers(path, covers)
+
+    def _look_through_history(self, repository: Path, _changed_at: int) -> bool:
+        """Say whether a repository never held a private file. `git show` could print one."""
+        # Git obeys a repository's own settings, which can name programs, so it runs behind walls.
+        walls = self._walls([["--ro-bind", str(self.workspace), str(self.workspace)]])
+        log_all = "log --all --reflog -m --no-renames --name-only --format= -z"
+        each = f"git ls-files -z && git {log_all}"  # For the repository, then for each submodule.
+        script = f'cd "$0" && {each} && git submodule -q foreach --recursive "{each}"'
+        command = [*walls, "sh", "-c", script, str(repository)]
+        with suppress(subprocess.SubprocessError):
+            listed = subprocess.run(command, capture_output=True, check=True, timeout=60).stdout
+            names = set(os.fsdecode(listed).replace("\n", "").split("\0"))
+            if not any(is_private(repository / name, self.workspace) for name in names):
+                return True
+        if repository not in self._warned:
+            self._warned.add(repository)
+            log.warning("Git won't work in %s: its history may hold a private file.", repository)
+        return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import signal
 import socket
@@ -30,6 +31,9 @@ def redis_url() -> str:
     url = os.getenv("REDIS_URL", "").strip()
     if url and not url.startswith(("redis://", "rediss://")):
         raise InputError("REDIS_URL must start with redis:// or rediss://.")
+    # A `/`, `?` or `#` in the password ends the host early. The error would quote what precedes it.
+    if url and not re.fullmatch(r"rediss?://([^/?#]*@)?(\[.+\]|[^:/?#@]*)(:\d*)?([/?][^@]*)?", url):
+        raise InputError("REDIS_URL is not a URL. In a password, write / ? and # as %2F %3F %23.")
     if url:
         require("service", "redis")
     return url

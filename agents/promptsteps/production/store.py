@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol, cast
@@ -10,7 +11,7 @@ from typing import Any, Protocol, cast
 import redis
 
 from promptsteps.production.state import open_database
-from promptsteps.support.errors import RunError
+from promptsteps.support.errors import InputError, RunError
 
 STORE_ERRORS = (sqlite3.Error, redis.RedisError)
 FORMAT = 1
@@ -62,6 +63,13 @@ class RedisStore:
 
     def __init__(self, url: str) -> None:
         self.redis = redis.Redis.from_url(url, decode_responses=True, socket_timeout=5)
+        with suppress(redis.RedisError):  # If Redis is down now, /ready will say so.
+            policy = self.redis.info("memory").get("maxmemory_policy")
+            if policy not in (None, "noeviction"):
+                raise InputError(
+                    f"When it is full, this Redis would drop quotas and memories ({policy}). "
+                    "Set its maxmemory-policy to noeviction."
+                )
 
     def get(self, key: str) -> str | None:
         return cast(str | None, self.redis.get(f"promptsteps:{key}"))

@@ -8,27 +8,27 @@ import os
 import re
 from pathlib import Path
 
-_ALWAYS_PRIVATE = re.compile(
-    r"""
-    \.(git|bare|hg|svn|jj) | .+\.git  # The address of a remote can hold a token.
-    | \.(ssh|gnupg|aws|azure|kube|docker|password-store)
-    | [._]netrc | \.(npmrc|yarnrc\.yml|pypirc|pgpass|my\.cnf|git-credentials|htpasswd|s3cfg)
-    | \.\w+_history | \.env.* | \.dev\.vars
-    """,
+# These files and folders are private, whatever they hold.
+_KNOWN = re.compile(
+    r"""/\.(git|bare|hg|svn|jj|ssh|gnupg|aws|azure|kube|password-store)(/|$) | \.git/
+    | /\.(env|flaskenv|npmrc|yarnrc\.yml|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|dev\.vars)
+    | /[._]netrc | /\.\w+_history | /\.docker/config\.json""",
     re.VERBOSE,
 )
-_PRIVATE_UNLESS_CODE = re.compile(
-    r"""
-    .+\.env(\..+)?
-    | id_(rsa|dsa|ecdsa|ed25519).* | .+\.(pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)
-    | \.?(credentials|secrets?) | auth\.json
-    | \.?(credentials|secrets?|passwords?|token|api[_-]?keys?)\.(json|ya?ml|toml|ini|txt)
-    """,
+# A file of data or settings is private if its path has a key's ending, or one of these words.
+_SECRET_WORD = re.compile(
+    r"""\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)(?![a-z])
+    | (?<![a-z])(secrets?|credentials?|creds|passwords?|token|(api|private).?keys?|auth\.json
+    | service.?accounts?|kubeconfig|id_(rsa|dsa|ecdsa|ed25519))(?![a-z])""",
     re.VERBOSE,
 )
-_BACKUP = re.compile(r"([._-](bak|backup|old|orig|save|copy|tmp|\d+)|~)+$")
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|md|pub)$")
-_SAMPLE = re.compile(r"\.(example|sample|template)$")
+_CODE_OR_DOCS = re.compile(
+    r"""\.(pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|e?rb|java|kts?|scala|groovy|swift|mm?|zig
+    | [ch](pp|c)?|[cf]s|php|p[lm]|lua|dart|exs?|erl|hs|elm|clj|jl|r|(ba)?sh|ps1|sql|tf|proto|graphql
+    | html?|s?css|less|j2|jinja|md[cx]?|markdown|rst|adoc|pub)$ | /(dockerfile|makefile|readme)$""",
+    re.VERBOSE,
+)
+_SAMPLE = re.compile(r"[^/]*(?<![a-z])(example|sample|template|dist)(\.(env|json|ya?ml|toml))?$")
 _DOCUMENTATION = re.compile(
     r"""
     .+\.(md|md[cx]|markdown|txt|rst|adoc) | \.(cursor|windsurf|cline)rules
@@ -38,19 +38,19 @@ _DOCUMENTATION = re.compile(
     re.VERBOSE,
 )
 
-known: set[str] = set()  # The keys of the shell, of `.env` and of each client made so far.
+known: set[str] = set()  # The API keys seen so far, and the other secrets of `.env`.
 
 
 def is_private(path: Path, root: Path) -> bool:
     """Say whether a file or folder may hold secrets. Only the names below `root` count."""
-    names = [_BACKUP.sub("", name.lower()) for name in path.relative_to(root).parts]
-    if names and _SAMPLE.search(names[-1]):
-        names.pop()
-    if any(map(_ALWAYS_PRIVATE.fullmatch, names)):
+    written = f"/{path.relative_to(root).as_posix()}"
+    name = _SAMPLE.sub("", written.lower())  # A sample's own name doesn't count. Its folders' do.
+    if _KNOWN.search(name) or _is_home_setting(path, root):
         return True
-    if _CODE.search(path.name.lower()):
+    if os.path.isdir(path) or _CODE_OR_DOCS.search(name):
         return False
-    return any(map(_PRIVATE_UNLESS_CODE.fullmatch, names)) or _is_home_setting(path, root)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", written[: len(name)])  # As in `clientSecret.json`.
+    return bool(_SECRET_WORD.search(name) or _SECRET_WORD.search(words.lower()))
 
 
 def could_be_documentation(path: Path) -> bool:
@@ -70,7 +70,10 @@ def _is_home_setting(path: Path, root: Path) -> bool:
 
 
 def keyless_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
+    """Return the environment for a command, without the course's own keys and passwords."""
+    variables = os.environ.items()
+    secret = {value for value in known if len(value) >= 8}
+    return {n: v for n, v in variables if v not in secret and not n.startswith("ANTHROPIC_")}
 
 
 def hide_keys(text: str) -> str:

@@ -9,7 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from promptsteps.support.errors import InputError
@@ -30,11 +30,47 @@ def save_file(path: Path, data: bytes, mode: int | None = None) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(data)
-        if mode:
-            draft.chmod(mode)
-        elif path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        if not path.exists() or _can_stand_in(draft, path):
+            if mode:
+                draft.chmod(mode)
+            draft.replace(path)
+            return
+    # The draft has shown that the disk has room, so now write the file where it is.
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()
+
+
+def _can_stand_in(draft: Path, path: Path) -> bool:
+    """Give the draft the file's owner and mode. Say whether it can then replace the file."""
+    status = path.stat()
+    try:
+        if sys.platform != "win32":
+            os.chown(draft, status.st_uid, status.st_gid)
+        shutil.copymode(path, draft)
+    except OSError:
+        return False
+    return status.st_nlink == 1  # A rename would leave the file's other names with the old text.
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Refuse to go on if another run is using `path`, and keep others out during the block."""
+    import sqlite3
+
+    # SQLite's lock works on every system, and the system frees it however the program ends.
+    real = Path(os.path.realpath(path))
+    lock = real.with_name(f".{real.name}.lock")
+    with ExitStack() as held:
+        try:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            db = held.enter_context(closing(sqlite3.connect(lock, timeout=0)))
+            db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.Error) as error:
+            busy = "another run is answering a question in it. Ask again when that has finished"
+            cause = busy if "is locked" in str(error) else error
+            raise InputError(f"Cannot use {path}: {cause}.") from None
+        yield
 
 
 def change_text(path: Path, change: Callable[[str], str]) -> None:

@@ -19,6 +19,8 @@ URL = "ANTHROPIC_BASE_URL"
 PAIR = (*KEYS, URL, "ANTHROPIC_CUSTOM_HEADERS")  # A header can hold a credential too.
 PRACTICE_MARK = ".promptsteps"
 MODEL_SETTINGS = (*PAIR, "ANTHROPIC_MODEL", "LOCAL_MODEL", "LOCAL_KEEP_ALIVE", "CONTEXT_WINDOW")
+# The starts of the names that are loaded. Any other variable would reach the model's commands.
+COURSE_SETTINGS = (*MODEL_SETTINGS, "ANTHROPIC_", "MODEL_TIMEOUT", "REDIS_URL", "HF_", "OTEL_")
 
 
 def load_settings() -> None:
@@ -31,6 +33,7 @@ def load_settings() -> None:
     privacy.known.update(
         each[name] for each in (saved, os.environ) for name in KEYS if name in each
     )
+    privacy.known.update(v for n, v in saved.items() if re.search("REDIS_URL|TOKEN|HEADERS", n))
     in_file, in_shell = _pair(saved), _pair(dict(os.environ))
     if any(a and b and a != b for a, b in zip(in_file, in_shell, strict=True)):
         # The two disagree. `.env` wins only if it alone holds both a key and a URL.
@@ -95,11 +98,10 @@ def _read(path: Path, is_own: bool) -> dict[str, str]:
     from dotenv import dotenv_values
 
     values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=is_own)
-    saved = {name: value for name, value in values.items() if value and value.strip()}
-    if not is_own:
-        saved = {name: value for name, value in saved.items() if name in MODEL_SETTINGS}
-        if URL in saved and not _pair(saved)[0]:
-            saved[KEYS[0]] = "none"  # Or the shell's key would go to this URL.
+    wanted = COURSE_SETTINGS if is_own else MODEL_SETTINGS
+    saved = {n: v for n, v in values.items() if n.startswith(wanted) and v and v.strip()}
+    if URL in saved and not (is_own or _pair(saved)[0]):
+        saved[KEYS[0]] = "none"  # Or the shell's key would go to this URL.
     return saved
 
 

@@ -23,8 +23,9 @@ def practice(args: Namespace) -> None:
         _print(f"{name} is as it was given." + (f" Yours is now {kept.name}." if kept else ""))
     elif args.upgrade:
         for old in folders.upgrade(folder):
-            _print(f"Kept the old file as {old.relative_to(folder).as_posix()}")
-        _print(f"The course's files in {folder} are up to date. Your work is as it was.")
+            backup = old.relative_to(folder).as_posix()
+            _print(f"Replaced {backup.rsplit('.', 2)[0]}. Any edits of yours are in {backup}")
+        _print(f"The scripts, the examples and agent.py in {folder} are up to date.")
     elif added := folders.make(folder):
         what = "1 file" if len(added) == 1 else f"{len(added)} files"
         _print(f"Added {what} to {folder}. Go there, and run `promptsteps check`.")
