@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-# kit chooses the model and makes its client. It also handles options, printing, errors and files.
+# The kit module connects to a model, and handles command-line options, printing, errors and files.
 from promptsteps import kit
 
 if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
@@ -55,7 +55,7 @@ def run_tool(call: ToolUseBlock, tools: kit.Tools) -> ToolResultBlockParam:
         if call.name != "read_file" or not isinstance(path, str):
             raise ValueError("The only tool is read_file, and its path must be a string.")
         text, failed = tools.read_file(path, offset), False
-    except Exception as error:  # The model reads what went wrong, and can try another way.
+    except Exception as error:  # Send the error to the model, so that it can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 

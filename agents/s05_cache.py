@@ -12,14 +12,14 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter, validate_call
-
-# kit chooses the model and makes its client. It also handles options, printing, errors and files.
+# The kit module connects to a model, and handles command-line options, printing, errors and files.
 from promptsteps import kit
 from promptsteps.builders import ContextBuilder, Request
 from promptsteps.conversation import Conversation
 from promptsteps.prompt_table import explain
 from promptsteps.support.experience import recall
+
+from pydantic import TypeAdapter, validate_call
 
 if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
     from anthropic import Anthropic
@@ -47,7 +47,7 @@ def add_builders(context: ContextBuilder) -> None:
 
     @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
     def workspace_memory(request: Request) -> str:
-        # Read afresh each time, so that an edit reaches the very next question.
+        # Read the instruction file each time, so that an edit to it applies to the next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
             if text := kit.read_if_present(context.workspace / name):
@@ -101,9 +101,10 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            tool = validate_call(self.tools[call.name])  # Checks arguments against type hints.
+            # validate_call checks the model's arguments against the tool's type hints.
+            tool = validate_call(self.tools[call.name])
             text, failed = kit.clip(tool(**call.input)), False
-        except Exception as error:  # The model reads what went wrong, and can try another way.
+        except Exception as error:  # Send the error to the model, so that it can try another way.
             text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
@@ -114,7 +115,8 @@ def agent_loop(
     messages = chat.messages
     messages.append({"role": "user", "content": query})
     for _ in range(kit.MAX_STEPS):
-        # Built before every call. Whatever has changed is appended, never written over.
+        # Rebuild the prompt before each model call. `update` adds any change to the newest message
+        # and leaves earlier text alone, so that the API can reuse what it has cached.
         chat.update(context.build(Request(query, messages)), registry.schemas())
         client: Anthropic
         client, model = kit.connect()
@@ -124,7 +126,8 @@ def agent_loop(
             system=chat.system,
             tools=chat.tools,
             messages=messages,
-            cache_control={"type": "ephemeral"},  # At the top level, it follows the history's end.
+            # Ask the API to cache the request up to its last message, for the next call to reuse.
+            cache_control={"type": "ephemeral"},
         )
         chat.add_reply(response)
         if response.stop_reason != "tool_use":

@@ -1,7 +1,7 @@
-"""A small coding agent to keep: s03's prompt, four tools, and a conversation that you can resume.
+"""A small coding agent to copy: lesson s03's prompt, four tools and a resumable conversation.
 
-Run `pip install anthropic python-dotenv`, and put ANTHROPIC_API_KEY in a .env beside this file.
-The prompt and the loop come first. The rest keeps the agent from losing or leaking your text.
+Run `pip install anthropic python-dotenv`, and put ANTHROPIC_API_KEY in a .env beside this file. The
+prompt and the loop come first. The rest keeps the agent from losing or leaking your text.
 """
 
 import argparse
@@ -35,18 +35,18 @@ MAX_RESULT_CHARS = 30_000
 MAX_COMMAND_SECONDS = 60
 KEY, TOKEN, URL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"
 
-Registry = dict[str, Any]  # Each tool's function, under the tool's name.
+Registry = dict[str, Any]  # A registry maps each tool's name to its function.
 
 
 class AgentError(Exception):
-    """An expected failure. Its message names the cause."""
+    """An expected failure, which is shown as a one-line message instead of a traceback."""
 
 
 # The prompt
 
 
 def build_sections(workspace: Path, tool_names: list[str]) -> dict[str, str]:
-    """Return each part of the system prompt under its name, as it is at this moment."""
+    """Build the parts ("sections") of the system prompt, and return each text under its name."""
     return {
         "identity": IDENTITY,
         "runtime_context": "## Runtime Context\n\n"
@@ -81,17 +81,23 @@ def join(sections: dict[str, str]) -> str:
 
 
 class Conversation(BaseModel, extra="forbid"):
-    """A history that only grows. The API refuses a changed past, and a change loses the cache."""
+    """The messages exchanged with the model. New ones are added, and old ones are left unchanged.
+
+    The API can reject a conversation whose past has changed, and can't reuse its cache for it.
+    """
 
     format: Literal[1] = 1
     system: str
     tools: list[Any]
     messages: list[Any] = []
-    sections_sent: dict[str, str]  # The latest text of each part of the prompt.
+    sections_sent: dict[str, str]  # Each part of the prompt, by name, as the model last saw it.
 
     @contextmanager
     def question(self, text: str, sections: dict[str, str]) -> Iterator[None]:
-        """Append a question, with a note for each changed section. Undo that if the block fails."""
+        """Add a question, preceded by a note to the model on each part of the prompt that changed.
+
+        If the `with` block fails, remove the question and every message after it.
+        """
         notes, start = [], len(self.messages)
         for name in self.sections_sent | sections:
             if self.sections_sent.get(name) != sections.get(name):
@@ -113,14 +119,17 @@ class Conversation(BaseModel, extra="forbid"):
         self.sections_sent = sections
 
     def drop_thinking(self) -> bool:
-        """Remove every thinking block, and say whether there was one."""
+        """Delete the model's thinking from every message. Return True if there was any."""
         before = str(self.messages)
         for message in self.messages:
             message["content"] = [b for b in message["content"] if "thinking" not in b["type"]]
         return str(self.messages) != before
 
     def with_cache_mark(self) -> list[Any]:
-        """Mark the last block, so that the next request pays in full only for what follows it."""
+        """Return the messages with a mark at the end, which asks the API to cache them.
+
+        The next request then pays the full price only for the text that follows the mark.
+        """
         *earlier, last = self.messages
         marked = last["content"][-1] | {"cache_control": {"type": "ephemeral"}}
         return [*earlier, last | {"content": [*last["content"][:-1], marked]}]
@@ -144,7 +153,10 @@ def open_conversation(file: Path | None, sections: dict[str, str], tools: Regist
 
 
 def lock_for_this_run(file: Path) -> sqlite3.Connection:
-    """Keep a second terminal from saving over our turns. SQLite's lock works on every system."""
+    """Lock a conversation's file, so that a second run of the agent can't overwrite it.
+
+    The lock is an SQLite database, because SQLite's locking works on every operating system.
+    """
     file.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = sqlite3.connect(file.with_name(f".{file.name}.lock"), timeout=0)
@@ -168,7 +180,8 @@ def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any
                 messages=chat.with_cache_mark(),
             )
         except anthropic.BadRequestError as error:
-            # The API refuses the thinking of another model, such as the one you began with.
+            # The API rejects thinking that another model wrote, as when you resume a conversation
+            # on a new model. Delete the thinking and try again.
             if re.search("thinking|signature|is bound to", str(error)) and chat.drop_thinking():
                 continue
             raise
@@ -182,8 +195,8 @@ def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any
 
 
 def checked_blocks(response: Any) -> list[Any]:
-    """Return the blocks of a whole reply. Raise if the reply is an error, cut off or empty."""
-    if getattr(response, "content", None) is None:  # Some servers put an error in an HTTP 200.
+    """Return the parts of the model's reply. Raise if the reply is an error, cut off or empty."""
+    if getattr(response, "content", None) is None:  # Some servers send an error with status 200.
         raise AgentError(
             f"The server sent no answer: {getattr(response, 'error', response)!s:.300}"
         )
@@ -192,8 +205,9 @@ def checked_blocks(response: Any) -> list[Any]:
     blocks = [b.to_dict() for b in response.content if b.type != "text" or (b.text or "").strip()]
     if not (kinds := {block["type"] for block in blocks} & {"text", "tool_use"}):
         raise AgentError("The model's reply was empty. Ask again.")
-    response.stop_reason = "tool_use" if "tool_use" in kinds else "end_turn"  # Some mislabel it.
-    # Replace half a character with `?`. It can't be encoded, so it could never be sent back.
+    # Some servers give the wrong `stop_reason`, so work it out from what the reply holds.
+    response.stop_reason = "tool_use" if "tool_use" in kinds else "end_turn"
+    # Replace any broken Unicode character with `?`, or the reply could not be encoded to send back.
     return list(json.loads(json.dumps(blocks, ensure_ascii=False).encode(errors="replace")))
 
 
@@ -201,7 +215,7 @@ def checked_blocks(response: Any) -> list[Any]:
 
 
 class Tools:
-    """Four tools for one folder. The model reads each one's docstring as its description."""
+    """The four tools that the model can call. Each docstring is sent as the tool's description."""
 
     def __init__(self, workspace: Path, result_chars: int = MAX_RESULT_CHARS) -> None:
         self.workspace, self.result_chars = workspace, result_chars
@@ -212,7 +226,7 @@ class Tools:
         text = "\n".join(sorted(os.listdir(file))) if file.is_dir() else hide_keys(read_text(file))
         if offset and not 0 < offset < len(text):
             raise AgentError(f"There is no text at offset {offset}.")
-        end = offset + self.result_chars - 100  # Leave room for the marker.
+        end = offset + self.result_chars - 100  # Leave room for the "[Cut: ...]" line below.
         marker = f"\n[Cut: for the rest, call again with offset={end}.]" if end < len(text) else ""
         return text[offset:end] + marker
 
@@ -233,7 +247,7 @@ class Tools:
             if b"\0" in data:
                 raise AgentError(f"Not edited: {path} is UTF-16. Save it as UTF-8.")
             text = data.decode()
-            end = "\r\n" if "\r\n" in text else "\n"  # New lines end as the file's own do.
+            end = "\r\n" if "\r\n" in text else "\n"  # Keep the file's style of line ending.
             old, new = re.sub(r"\r?\n", end, old), re.sub(r"\r?\n", end, new)
             if not old:
                 text += (end if text and not text.endswith("\n") else "") + new.rstrip(end) + end
@@ -252,11 +266,13 @@ class Tools:
             command if sys.platform == "win32" else [shutil.which("bash") or "sh", "-c", command],
             shell=sys.platform == "win32",
             cwd=self.workspace,
-            env=env | {"GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"},  # Nobody can type here.
+            # Stop git from opening an editor or asking for a password, since nobody can answer.
+            env=env | {"GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=True,  # The command's children can then be killed along with it.
+            # Give the command its own process group, so that its children can be killed with it.
+            start_new_session=True,
         )
         output = bytearray()
 
@@ -283,21 +299,24 @@ class Tools:
 
 
 def run_tool(call: Any, registry: Registry, tools: Tools, yes: bool) -> dict[str, Any]:
-    """Run one call. Every tool but read_file needs your approval, unless you gave --yes."""
+    """Run a tool call from the model. All tools but read_file need your approval, or --yes."""
     name, arguments = call["name"], call["input"]
     say(f"> {name} {arguments!r:.200}")
     try:
-        tool = validate_call(registry[name])  # The wrapper checks arguments against type hints.
-        if name in ("write_file", "edit_file"):  # If the path is a link, ask about the real file.
+        # validate_call checks the model's arguments against the tool's type hints.
+        tool = validate_call(registry[name])
+        if name in ("write_file", "edit_file"):
+            # If the path is a symbolic link, ask the user about the file that would really change.
             real = locate(arguments["path"], tools.workspace).relative_to(tools.workspace)
             arguments = arguments | {"path": f"./{real.as_posix()}"}
         if not (name == "read_file" or yes or confirm(f"{name} {arguments!r}")):
             raise AgentError("Denied: the user did not approve this call.")
         text, failed = str(tool(**arguments)) or "(no output)", False
-    except Exception as error:  # The model reads what went wrong, and can try another way.
+    except Exception as error:  # Send the error to the model, so that it can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     text, half = hide_keys(text), tools.result_chars // 2 - 20
-    if len(text) > tools.result_chars:  # Keep the end too, since an error is often there.
+    if len(text) > tools.result_chars:
+        # Cut the middle out of a long result, and keep the end, which is where errors often appear.
         text = f"{text[:half]}\n[Cut: the middle is left out.]\n{text[-half:]}"
     say(f"  {'failed: ' * failed}{' '.join(text.split()):.100}")
     return {"type": "tool_result", "tool_use_id": call["id"], "content": text, "is_error": failed}
@@ -310,14 +329,15 @@ def confirm(call: str) -> bool:
     if sys.platform != "win32":
         import termios
 
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)  # A `y` typed earlier is not about this call.
+        # Discard anything typed earlier, so that a stray `y` can't approve this call.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
     say(f"Allow {call}? [y/N] ", end="")
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 # Files
 
-# A file is private if its path has one of these names, words or endings...
+# The file tools refuse a path that matches PRIVATE, because such a file may hold secrets.
 PRIVATE = re.compile(
     r"""\.(git|bare|hg|svn|jj|ssh|gnupg|aws|azure|kube|docker/config|\w+_history)\b(?!-) | [._]netrc
     | \.(envs?|envrc|flaskenv|npmrc|yarnrc|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|dev\.vars)(?![a-z])
@@ -326,7 +346,7 @@ PRIVATE = re.compile(
     | kubeconfig | service.?account""",
     re.VERBOSE,
 )
-# ...unless the file is source code, documentation or a sample.
+# Source code, documentation and samples match HARMLESS, and are allowed even if they match PRIVATE.
 HARMLESS = re.compile(
     r"""(?<!/\.env)\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|swift|[ch](pp)?|cs|php
     | lua|dart|exs?|sh|sql|tf|proto|html|s?css|mdx?|rst|adoc|pub)$ | /(dockerfile|makefile|readme)$
@@ -336,9 +356,10 @@ HARMLESS = re.compile(
 
 
 def locate(path: str, workspace: Path) -> Path:
-    """Return the real file that `path` means, unless it is outside the workspace or private."""
+    """Resolve `path` to a real file. Raise if it is outside the workspace or may hold secrets."""
     named = workspace / os.path.expanduser(path.replace("$HOME/", "~/"))
-    if not os.path.lexists(named) and named.parent.is_dir():  # Look for it in another letter case.
+    if not os.path.lexists(named) and named.parent.is_dir():
+        # No file has this exact name, so look for the same name in another letter case.
         same = (each for each in named.parent.iterdir() if each.name.lower() == named.name.lower())
         named = min(same, default=named)
     file = Path(os.path.realpath(named))
@@ -359,8 +380,9 @@ def read_text(file: Path, mebibytes: int = 16) -> str:
         raise AgentError(f"{file} is over the limit of {mebibytes} MiB.")
     data = file.read_bytes()
     with suppress(UnicodeError):
-        text = data.decode(json.detect_encoding(data))  # Windows PowerShell saves UTF-16.
-        # A UTF-16 file that ends in a one-byte newline has had UTF-8 added to it, by `echo >>`.
+        # Detect the encoding, because Windows PowerShell saves files as UTF-16.
+        text = data.decode(json.detect_encoding(data))
+        # Refuse a UTF-16 file that ends in a one-byte newline: `echo >>` has added UTF-8 to it.
         if "\0" not in text and text.endswith("\n") >= data.endswith(b"\n"):
             return re.sub(r"\r\n?", "\n", text)
     raise AgentError(f"{file} is not UTF-8 text, or mixes two encodings. Save it as UTF-8.")
@@ -368,9 +390,10 @@ def read_text(file: Path, mebibytes: int = 16) -> str:
 
 @contextmanager
 def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """Give the block a draft to write, then put the draft in the file's place.
+    """Open a temporary file for the `with` block to write, then replace `file` with it.
 
-    A failure leaves the file whole. Only one draft can exist, so two agents can't edit at once.
+    If the block fails, `file` is unchanged. The temporary file has a fixed name and must not exist
+    yet, so two agents can't edit `file` at once.
     """
     if file.exists() and not os.access(file, os.W_OK):
         raise AgentError(f"{file} is read-only.")
@@ -383,11 +406,13 @@ def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     try:
         if file.exists():
             shutil.copymode(file, draft)
-            if sys.platform != "win32":  # Or the file would pass to whoever runs the agent.
+            if sys.platform != "win32":
+                # Keep the file's owner. Otherwise whoever runs the agent would become the owner.
                 os.chown(draft, file.stat().st_uid, file.stat().st_gid)
         with draft.open("wb") as stream:
             yield stream
-        if file.exists() and file.stat().st_nlink > 1:  # A rename would change only this name.
+        if file.exists() and file.stat().st_nlink > 1:
+            # The file has other names (hard links). Copy into it, as a rename would miss those.
             shutil.copyfile(draft, file)
             draft.unlink()
         else:
@@ -403,16 +428,19 @@ def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
 class Model:
     def __init__(self) -> None:
         shell, saved = {name: value for name, value in os.environ.items() if value}, read_dotenv()
-        # Take the key from the place that names the server, so that it never goes to another.
+        # Take the API key from the same place as the server's URL (the environment or .env), so
+        # that a key is never sent to a server that it wasn't meant for.
         source = shell if URL in shell else saved if URL in saved else saved | shell
         key, url = source.get(KEY) or source.get(TOKEN), source.get(URL)
         if not (key or url):
             raise AgentError(f"Put {KEY} in .env, or the lines of `promptsteps model start`.")
         url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
         is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
-        if source is saved:  # The SDK would add these from the shell, and they can hold a key.
+        if source is saved:
+            # The SDK would send custom headers from the environment, which can hold another key.
             os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)
-        http = anthropic.DefaultHttpxClient(trust_env=not is_local)  # A proxy can't reach it.
+        # Ignore proxy settings for a server on this machine, because a proxy can't reach it.
+        http = anthropic.DefaultHttpxClient(trust_env=not is_local)
         self.client = anthropic.Anthropic(api_key=key or "none", base_url=url, http_client=http)
         settings = saved | shell
         self.name = settings.get("ANTHROPIC_MODEL", "claude-sonnet-5-6")
@@ -421,10 +449,13 @@ class Model:
         self.window = min(filter(None, windows), default=None)
 
     def room_for_reply(self, chat: Conversation) -> int:
-        """Return `max_tokens`. Refuse a request that can't fit: Ollama would drop text unsaid."""
+        """Return how many tokens the reply may take. Raise if the request is too long to send.
+
+        Ollama would accept a request that overflows the context window, and silently drop text.
+        """
         if not self.window:
             return MAX_TOKENS
-        # Estimate on the high side: a token for four letters, and one for any other character.
+        # Overestimate the tokens: count one for every four letters, and one for any other symbol.
         size = len(re.findall(r"[A-Za-z]{1,4}|\S", str([chat.system, chat.tools, chat.messages])))
         if size > self.window * 0.9:
             raise AgentError(
@@ -434,10 +465,11 @@ class Model:
         return min(MAX_TOKENS, self.window // 4, self.window - size)
 
     def _ask_for_window(self) -> int:
-        """Ask the server how many tokens a request may take. One that can't say gives 0."""
+        """Ask the server how many tokens a request may hold. Return 0 if the server can't say."""
         client: Any = self.client.with_options(max_retries=0)
         not_known = anthropic.APIStatusError, AttributeError, LookupError, TypeError, ValueError
-        with suppress(*not_known):  # Ollama knows a model's window only once it has loaded it.
+        with suppress(*not_known):
+            # Have Ollama load the model first. Only then does it know the model's context window.
             if "models" in client.get("/api/ps", cast_to=object):
                 client.post("/api/generate", cast_to=object, body={"model": self.name})
             for each in client.get("/api/ps", cast_to=object)["models"]:
@@ -455,10 +487,10 @@ def read_dotenv() -> dict[str, str]:
 
 
 def hide_keys(text: str) -> str:
-    """Replace your API keys in `text` with `[key]`. A command or a file can show one."""
+    """Replace your API keys in `text` with `[key]`. A command's output or a file may hold one."""
     for settings in (os.environ, read_dotenv()):
         for key in (settings.get(KEY, ""), settings.get(TOKEN, "")):
-            if len(key) >= 8:  # A shorter key is a stand-in, such as "ollama".
+            if len(key) >= 8:  # A shorter key is a dummy, such as "ollama", and is no secret.
                 text = text.replace(key, "[key]")
     return text
 
@@ -467,7 +499,7 @@ def hide_keys(text: str) -> str:
 
 
 def say(text: str, end: str = "\n", answer: bool = False) -> None:
-    """Print as UTF-8, and spell out the control characters that a terminal would obey."""
+    """Print `text` as UTF-8. Escape control characters, so that a terminal doesn't act on them."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
     stream = sys.stdout if answer else sys.stderr
     stream.buffer.write((text + end).encode(errors="replace"))
@@ -496,7 +528,8 @@ def main() -> int:
         say(join(sections), answer=True)
         return 0
     model, exit_code = Model(), 0
-    if model.window:  # A tool's result gets a fixed share of a small window.
+    if model.window:
+        # Limit a tool's result to a share of the context window, so that it can't fill a small one.
         tools.result_chars = min(MAX_RESULT_CHARS, model.window // 3)
     run = partial(run_tool, registry=registry, tools=tools, yes=args.yes)
     file = args.conversation and args.conversation.expanduser().resolve()
@@ -504,7 +537,7 @@ def main() -> int:
     chat = open_conversation(file, sections, registry)
     for question in [args.question] if args.question else filter(str.strip, sys.stdin):
         try:
-            # The sections are built afresh, so that an edit reaches this very question.
+            # Rebuild the prompt for each question, so that an edit to AGENTS.md applies at once.
             sections = build_sections(tools.workspace, [tool["name"] for tool in chat.tools])
             with chat.question(question.strip(), sections):
                 say(agent_loop(chat, model, run), answer=True)
@@ -513,7 +546,9 @@ def main() -> int:
             exit_code = 1
         finally:
             if file and chat.messages:
-                with rewriting(file, mode=0o600) as draft:  # It holds what the tools read.
+                # Only you may read the saved conversation, since it quotes the files that were
+                # read.
+                with rewriting(file, mode=0o600) as draft:
                     draft.write(chat.model_dump_json().encode())
     if lock:
         lock.close()
@@ -521,7 +556,8 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # By default these signals end Python with no `finally`, and a command would run on.
+    # Turn SIGTERM and SIGHUP into a normal exit. By default they end Python without running
+    # `finally` blocks, which would leave a shell command running.
     for number in filter(None, [signal.SIGTERM, getattr(signal, "SIGHUP", None)]):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))

@@ -1,6 +1,6 @@
-"""All that s01 to s03 borrow, in the order that they use it.
+"""The helpers that lessons s01 to s03 import, in the order in which the lessons use them.
 
-Each function shows its ordinary case here, and calls `support/` for the odd ones.
+Each function here shows the ordinary case, and leaves rare cases to the modules in `support/`.
 """
 
 from __future__ import annotations
@@ -48,10 +48,12 @@ prompt_log = logging.getLogger("promptsteps.prompt")
 tool_log = logging.getLogger("promptsteps.tools")
 
 
-# s01: the loop
+# Helpers for the agent loop in lesson s01
 
 MAX_STEPS = 20
-MAX_TOKENS = 16_000  # Thinking counts too. Over 21,333, the SDK refuses a call that won't stream.
+# The most tokens that the model may write in one reply, including its thinking. Above 21,333, the
+# SDK refuses to make the call unless the reply is streamed.
+MAX_TOKENS = 16_000
 NO_ANSWER = {
     "refusal": "The model refused to answer. Reword the question.",
     "max_tokens": "The reply was cut off at its token limit. Ask for less at a time.",
@@ -61,11 +63,11 @@ NO_ANSWER = {
 
 
 def connect() -> Endpoint:
-    """Return the SDK's client and the model's name. The first call makes them."""
-    chosen = endpoint.chosen  # What --model and --local asked for.
+    """Return the API client and the model's name. Both are chosen on the first call, and reused."""
+    chosen = endpoint.chosen  # `chosen` holds what the options --model and --local asked for.
     with chosen.lock:
         if not chosen.endpoint:
-            load_settings()  # From `.env`.
+            load_settings()  # Load settings, such as the API key, from the `.env` file.
             wants_local = chosen.local or local.is_set_up_by_hand()
             if not wants_local and (client := endpoint.client_for_key_or_url()):
                 model = chosen.model or os.getenv("ANTHROPIC_MODEL", DEFAULT_MODEL)
@@ -76,11 +78,12 @@ def connect() -> Endpoint:
 
 
 def final_text(response: Message) -> str:
-    """Return the answer in the model's last reply, or raise `RunError` to say why it has none."""
+    """Return the text of the model's last reply. If it holds no answer, raise `RunError`."""
     reason = str(response.stop_reason)
     if reason not in ("end_turn", "stop_sequence"):
         raise RunError(NO_ANSWER.get(reason, f"The model stopped early ({reason}). Ask again."))
-    if any(block.type == "tool_use" for block in response.content):  # Some gateways do this.
+    # Some gateways (servers that relay API calls) mark a reply as final though it calls a tool.
+    if any(block.type == "tool_use" for block in response.content):
         raise RunError("The reply ended on a tool call that was not marked as one. Ask again.")
     if not (text := text_of(response.content)).strip():
         raise RunError("The model's reply was empty. Ask again, or reword the question.")
@@ -88,19 +91,22 @@ def final_text(response: Message) -> str:
 
 
 def blocks(response: Message) -> list[Any]:
-    """Return a reply's blocks to send back, thinking too, but no blank text: the API rejects it."""
+    """Return the parts of the model's reply as dicts, to be sent back with the next request.
+
+    The model's thinking is kept unchanged. Blank text is dropped, because the API rejects it.
+    """
     return [b.to_dict() for b in response.content if b.type != "text" or b.text.strip()]
 
 
 class StepLimitError(RunError):
-    """The model was still calling tools at the last step."""
+    """The agent reached its limit of model calls, and the model had still given no answer."""
 
     def __init__(self, steps: int) -> None:
         super().__init__(f"No answer after {steps} model calls. Ask for a smaller piece of work.")
 
 
 def shown(run_tool: Callable[P, ToolResultBlockParam]) -> Callable[P, ToolResultBlockParam]:
-    """Decorate a function that runs a tool call, so that the call and its result get a line."""
+    """Decorate a function that runs a tool call, so that the call and its result are printed."""
 
     @wraps(run_tool)
     def showing(*args: P.args, **kwargs: P.kwargs) -> ToolResultBlockParam:
@@ -118,14 +124,15 @@ def shown(run_tool: Callable[P, ToolResultBlockParam]) -> Callable[P, ToolResult
     return showing
 
 
-# s01: main
+# Helpers for `main` in lesson s01
 
 
 def parse_args(description: str | None, *later_options: str) -> Namespace:
-    """Set up the terminal and read the options of s01, plus the later ones that are named."""
+    """Set up the terminal and parse the command line: s01's options, plus any `later_options`."""
     output.set_up()
     if isinstance(sys.stdin, io.TextIOWrapper):
-        # Drop a byte-order mark from piped questions. `check_question` reports any bad bytes.
+        # Drop the byte-order mark that piped input may start with. Let invalid bytes through, so
+        # that `check_question` can report them.
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
     parser = options.Parser(
         description=description, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False
@@ -144,10 +151,11 @@ def parse_args(description: str | None, *later_options: str) -> Namespace:
 
 
 class Tools:
-    """Four tools for one workspace. The model reads each method's docstring as its description.
+    """The four tools that the model can call on one folder, the workspace.
 
-    None of the tools asks for approval, and `shell` can leave the folder. The file tools go through
-    `confine`, which refuses a file that is private or outside the workspace.
+    Each method's docstring is sent to the model as the tool's description. No tool asks for
+    approval, and `shell` can reach outside the workspace. The file tools call `confine`, which
+    refuses a file that is outside the workspace or may hold secrets.
     """
 
     def __init__(self, workspace: Path | str) -> None:
@@ -159,7 +167,8 @@ class Tools:
         if file.is_dir():
             names = (each.name + "/" * each.is_dir() for each in sorted(file.iterdir()))
             rest = "\n".join(names)[offset:] or "(empty folder)"
-        elif file.is_file() and file.stat().st_size > MAX_FILE_BYTES:  # The file may be huge.
+        elif file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
+            # The file is too big to load whole, so read only a piece that starts at `offset`.
             rest = hide_keys(read_text(file, head=2 * results.MAX_RESULT_CHARS, start=offset))
         else:
             rest = hide_keys(read_text(file))[offset:]
@@ -183,7 +192,7 @@ class Tools:
 
 
 def result_tokens() -> int | None:
-    """Return the most tokens that one tool result may take, if the context window is small."""
+    """Return a tool result's token limit if the model's context window is small, or else None."""
     connected = endpoint.chosen.endpoint
     if connected and connected.model == local.model_name():
         tokens: int | None = local.CONTEXT_TOKENS
@@ -198,7 +207,7 @@ def run(
     prompt: str | Callable[[], str],
     restart: Callable[[], None] | None = None,
 ) -> NoReturn:
-    """Print the prompt, or the answer to each question, and exit. A failure prints one line."""
+    """Print the system prompt, or answer each question, and exit. An error prints as one line."""
 
     def show_prompt() -> None:
         text = prompt if isinstance(prompt, str) else prompt()
@@ -215,7 +224,7 @@ def run(
         session.answer_each_line(ask, show_prompt, restart)
 
 
-# s02: more tools
+# Helpers for the tools in lesson s02
 
 
 def require_plain_function(tool: Callable[..., object]) -> None:
@@ -229,19 +238,19 @@ def require_plain_function(tool: Callable[..., object]) -> None:
 
 
 def clip(result: object) -> str:
-    """Turn whatever a tool returned into text for the model: API keys hidden, and not too long."""
+    """Turn a tool's result into text for the model. Hide API keys, and shorten a long result."""
     text = well_formed(hide_keys(str(result)))
     return results.both_ends(text, result_tokens()) or "(no output)"
 
 
 def ask_first(tool: Callable[P, T], yes: bool) -> Callable[P, T]:
-    """Return the same tool, except that each call needs approval. `yes` gives it in advance."""
+    """Wrap `tool` so that the user must approve each call. If `yes` is true, skip the asking."""
     require_plain_function(tool)
 
     @wraps(tool)
     def approved(*args: P.args, **kwargs: P.kwargs) -> T:
         call = inspect.signature(tool).bind(*args, **kwargs)
-        # If a file tool is given a link, ask about the file that would really change.
+        # If the path is a symbolic link, ask the user about the file that would really change.
         if isinstance(owner := getattr(tool, "__self__", None), Tools):
             call.arguments.update(with_real_path(call.arguments, owner.workspace))
         if not (yes or confirm(tool.__name__, call.arguments)):
@@ -251,25 +260,29 @@ def ask_first(tool: Callable[P, T], yes: bool) -> Callable[P, T]:
     return approved
 
 
-# s03: the instruction file
+# Helpers for reading an instruction file, such as AGENTS.md, in lesson s03
 
 
 def read_if_present(path: Path) -> str:
-    """Return the text of a file such as AGENTS.md: "" if missing or blank. A bad file raises."""
-    if not (found := find_file(path.parent, path.name)):  # In any letter case.
+    """Return the text of a file such as AGENTS.md, or "" if the file is missing or blank.
+
+    Raise `InputError` if the file exists but can't be used.
+    """
+    if not (found := find_file(path.parent, path.name)):  # The name matches in any letter case.
         return ""
     root = project_root(path.parent)
-    # The file may be a link, or hold only `@OTHER.md`. Neither may lead out of the project.
+    # The file may point to another file, as a symbolic link or by holding only `@OTHER.md`. Follow
+    # it, but refuse a file outside the project.
     return read_instructions(follow(found, root, prefix="@"), root)
 
 
 def report_loaded(name: str | None, names: Sequence[str], workspace: Path) -> None:
-    """Log which of these files was chosen and which it beat, or that there was none."""
+    """Log which instruction file was loaded and which others were skipped, or that none was."""
     if not (name and (chosen := find_file(workspace, name))):
         prompt_log.info("No %s with any text in %s", " or ".join(names), workspace)
         return
     loaded = os.path.realpath(follow(chosen, project_root(workspace), prefix="@"))
     rivals = (find_file(workspace, each) for each in names[names.index(name) + 1 :])
-    # A CLAUDE.md that links to AGENTS.md is the same file, so it was not passed over.
+    # A CLAUDE.md that links to the loaded AGENTS.md is the same file, so don't list it as skipped.
     passed = [file.name for file in rivals if file and os.path.realpath(file) != loaded]
     prompt_log.info("Loaded %s", ", passed over ".join([chosen.name, *passed]))
