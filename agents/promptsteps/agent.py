@@ -1,4 +1,4 @@
-"""s06: the loop of s05, with a hook around each of its parts, and the registry of its tools."""
+"""Lesson s06: the agent loop and its tools, with hooks: methods that run around each step."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from promptsteps.support.settings import KEYS, URL, load_settings
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
 
-# What `proceed` is, in each hook that wraps something.
+# The types of the `proceed` argument that the methods of `Middleware` receive.
 Ask = Callable[[str], str]
 Reason = Callable[[], "Message"]
 Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
@@ -35,35 +35,41 @@ Send = Callable[[dict[str, Any]], "Message"]
 
 T = TypeVar("T")
 
-# While a tool runs, this holds the question that called it. `delegate` finds its parent here.
+# While a tool runs, this variable holds the context of the question being answered. The `delegate`
+# tool reads it to find the agent that called the tool.
 current_question: ContextVar[CallContext] = ContextVar("current_question")
 
 
 class Stage(IntEnum):
-    """Sections pass through these in order. A middleware names its own in `prompt_stage`."""
+    """The order of changes to the prompt. A middleware picks its turn with `prompt_stage`."""
 
+    # Add, remove or reword parts of the prompt.
     EDIT = 0
-    MASK = 1  # Hide personal data (s12).
-    FIT = 2  # Cut to the token budget (s10).
-    MEASURE = 3  # Record what is sent, for an eval (s13).
+    MASK = 1  # Hide personal data in the prompt (lesson s12).
+    FIT = 2  # Cut the prompt to fit its token budget (lesson s10).
+    MEASURE = 3  # Record the finished prompt, for an evaluation (lesson s13).
 
 
 @dataclass(kw_only=True)
 class CallContext(Request):
-    """All that belongs to one question. Middleware is shared: keep scratch values in `state`."""
+    """The data of one question, which is passed to every middleware method.
+
+    Middleware is shared between questions, so it must keep a question's own values in `state`.
+    """
 
     agent: Agent
     conversation: Conversation
     step: int = 1
-    prompt: Prompt = field(default_factory=Prompt)  # The latest, or the one that is being built.
-    calls_run: list[str] = field(default_factory=list)  # The id of each call that reached its tool.
-    offline: bool = False  # For --show-prompt and --explain, which reach no model.
+    prompt: Prompt = field(default_factory=Prompt)  # The latest prompt, which may be half built.
+    calls_run: list[str] = field(default_factory=list)  # The ids of the tool calls that really ran.
+    offline: bool = False  # True under --show-prompt and --explain, which contact no model.
 
     @property
     def model(self) -> str:
         if not self.offline:
             return self.agent.connect().model
-        load_settings()  # Offline, guess what `connect` would choose, without loading the SDK.
+        # Work out which model `connect` would choose, without the slow import of the SDK.
+        load_settings()
         if endpoint.chosen.local or not any(name in os.environ for name in (*KEYS, URL)):
             return local.model_name()
         return endpoint.chosen.model or os.getenv("ANTHROPIC_MODEL", endpoint.DEFAULT_MODEL)
@@ -78,9 +84,13 @@ class CallContext(Request):
 
 
 class Middleware:
-    """Override the hooks you need. `proceed` runs the later middleware, then the real thing."""
+    """A base class for code that runs around the agent's steps. Override the methods you need.
 
-    prompt_stage: ClassVar[Stage] = Stage.EDIT  # When `on_system_prompt` gets its turn.
+    Calling `proceed` runs the middleware that is later in the list, and then the step itself.
+    """
+
+    # Middleware with an earlier `prompt_stage` gets to change the system prompt first.
+    prompt_stage: ClassVar[Stage] = Stage.EDIT
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         return proceed(question)
@@ -100,7 +110,7 @@ class Middleware:
 
 @dataclass
 class Agent:
-    """Answers questions with a model and tools. It keeps no user's state, so threads share it."""
+    """Answers questions with a model and tools. It holds no user data, so threads can share it."""
 
     registry: ToolRegistry
     context: ContextBuilder
@@ -114,7 +124,7 @@ class Agent:
         conversation: Conversation | None = None,
         state: Mapping[str, Any] | None = None,
     ) -> str:
-        """Answer one question. If it fails, the conversation keeps only a note of its calls."""
+        """Answer one question. On failure, `conversation` gains only a list of the tools it ran."""
         if not question.strip():
             raise InputError("The question is empty.")
         chat = conversation or Conversation()
@@ -131,7 +141,8 @@ class Agent:
                 changed = each.on_system_prompt(ctx, list(prompt.sections))
                 prompt.sections = [section for section in changed if section.text.strip()]
             except Exception as error:
-                # Skip a failed edit, but never send a prompt unmasked or over its budget.
+                # If an ordinary edit to the prompt fails, skip it. Stop on bad input or a later
+                # failure, or the prompt could go out too long or with personal data in it.
                 if isinstance(error, InputError) or each.prompt_stage > Stage.EDIT:
                     ctx.stop(name, error)
                 else:
@@ -142,7 +153,7 @@ class Agent:
         return prompt
 
     def call_model(self, ctx: CallContext, *more: Any) -> Message:
-        """Send the conversation, and any further messages, through `on_model_call`."""
+        """Send the conversation, plus the messages in `more`, to the model through middleware."""
         from anthropic import BadRequestError
 
         try:
@@ -150,7 +161,7 @@ class Agent:
         except BadRequestError as error:
             if not re.search("thinking|signature|is bound to", str(error)):
                 raise
-        # The conversation began on another model, and this API refuses that model's thinking.
+        # The API rejected thinking that another model wrote earlier. Delete it and try again.
         ctx.conversation.drop_thinking()
         return self._send(ctx, *more)
 
@@ -174,8 +185,11 @@ class Agent:
         return send(deepcopy({name: value for name, value in params.items() if value}))
 
     def _context_for(self, chat: Conversation) -> ContextBuilder:
-        """Hide from the builders each tool that was added after `chat` began, which it lacks."""
-        if chat.before is None:  # It has not begun.
+        """Return a prompt builder that sees only the tools that `chat` began with.
+
+        A conversation's tools are fixed, so its prompt must not mention a tool added later.
+        """
+        if chat.before is None:  # The conversation has sent no request yet.
             return self.context
         context, offered = copy(self.context), [tool["name"] for tool in chat.tools]
         tools = {name: tool for name, tool in context.registry.tools.items() if name in offered}
@@ -195,7 +209,7 @@ class Agent:
             if response.stop_reason != "tool_use":
                 return final_text(response)
             calls = [block for block in response.content if block.type == "tool_use"]
-            # A hook gets a copy of the call, so that changing it can't change the history.
+            # Give the middleware a copy of each tool call, so that it can't alter the conversation.
             chat.messages.append({"role": "user", "content": [act(deepcopy(c)) for c in calls]})
         raise StepLimitError(self.max_steps)
 
@@ -212,7 +226,7 @@ class Agent:
             current_question.reset(outer)
 
     def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
-        """Put each middleware's hook around `core`, the first one outermost."""
+        """Wrap `core` in every middleware's method named `hook`, with the first outermost."""
 
         def call(index: int, *value: Any) -> T:
             if index == len(self.middleware):
@@ -246,13 +260,14 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            tool = validate_call(self.tools[call.name])  # Checks arguments against type hints.
+            # validate_call checks the model's arguments against the tool's type hints.
+            tool = validate_call(self.tools[call.name])
             return tool_result(call, tool(**call.input))
-        except Exception as error:  # The model reads what went wrong, and can try another way.
+        except Exception as error:  # Send the error to the model, so that it can try another way.
             return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
 
 
 def tool_result(call: ToolUseBlock, text: object, failed: bool = False) -> ToolResultBlockParam:
-    """Answer a call. Middleware uses this to answer one without running it."""
+    """Build the result of a tool call. Middleware can return one instead of running the tool."""
     content = clip(text)
     return {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": failed}

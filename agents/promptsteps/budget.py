@@ -1,4 +1,4 @@
-"""s10: cutting the system prompt, and summarising the history, to fit the context window."""
+"""Lesson s10: cutting the prompt and summarising the history, to fit the context window."""
 
 from __future__ import annotations
 
@@ -29,25 +29,27 @@ log = logging.getLogger("promptsteps.prompt")
 T = TypeVar("T")
 
 ASSUMED_WINDOW = 200_000
-PROMPT_SHARE = 0.25  # Both are shares of the context window.
+PROMPT_SHARE = 0.25  # The system prompt may take this share of the model's context window.
+# The history is summarised once it fills this share of the context window.
 SUMMARISE_AT = 0.7
 SUMMARY_REQUEST = (
     "Summarise this conversation for yourself: what the user told you, what was decided and done, "
     "and what is still open. Keep names and numbers. Be brief. Call no tool."
 )
 
-MIN_HEAD_BYTES = 80  # Less than this is a heading with nothing under it.
+# Drop a part of the prompt rather than cut it below this size, which would leave only a heading.
+MIN_HEAD_BYTES = 80
 
 
 @dataclass
 class Fitted:
     sections: list[Section]
-    cuts: dict[str, str]  # A section's name, and what became of it.
+    cuts: dict[str, str]  # How much was cut from each section of the prompt, by section name.
 
 
 @dataclass
 class Budget(Middleware):
-    """Cut the system prompt to `tokens`, or else to a share of the context window."""
+    """Cut the system prompt to `tokens` tokens, or by default to a share of the context window."""
 
     prompt_stage = Stage.FIT
     tokens: int | None = None
@@ -55,7 +57,8 @@ class Budget(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         budget = self.tokens or int((_window(ctx) or ASSUMED_WINDOW) * PROMPT_SHARE)
         stable = [section for section in sections if section.stable]
-        if len(join(stable).encode()) <= budget:  # No token is shorter than a byte.
+        # A token is at least one byte, so a prompt with this few bytes fits without being counted.
+        if len(join(stable).encode()) <= budget:
             return sections
         estimating = ctx.offline
 
@@ -77,7 +80,10 @@ class Budget(Middleware):
 
 
 def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fitted:
-    """Cut sections until they fit. Counting tokens is slow, so each round cuts by bytes."""
+    """Cut the prompt's sections until they fit in `budget` tokens.
+
+    Counting tokens is slow, so each round cuts to an estimated size in bytes, then counts once.
+    """
     fitted = Fitted(sections, {})
     room = _size(join(sections))
     while (tokens := count(join(fitted.sections))) > budget:
@@ -91,7 +97,7 @@ def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fi
 
 
 def _shrink(sections: list[Section], room: int) -> Fitted:
-    """Hand out the room, the most important section first. What is kept keeps its place."""
+    """Fit sections into `room` bytes, most important first. Those kept stay in their order."""
     names = [section.name for section in sections if section.keep < ESSENTIAL]
     marker_room = max(_size(_dropped(names, 0)), min(_size(_dropped(names, room)), room // 5))
     room -= marker_room
@@ -118,9 +124,11 @@ def _head(section: Section, room: int) -> str:
     room -= _size(marker) + len("\n```")
     if room < MIN_HEAD_BYTES:
         return ""
-    head = section.text.encode()[:room].decode(errors="ignore")  # Drops a split character.
+    # If the cut falls inside a character, errors="ignore" drops that character.
+    head = section.text.encode()[:room].decode(errors="ignore")
     if (line_end := head.rfind("\n")) > len(head) * 0.8:
-        head = head[:line_end]  # Half a rule can mean its opposite.
+        # Cut at the end of a line, because half of an instruction can mean its opposite.
+        head = head[:line_end]
     last = MarkdownIt().disable("inline").parse(head + marker)[-1]
     return head + (f"\n{last.markup}" if last.type == "fence" else "") + marker
 
@@ -158,7 +166,10 @@ class Summarise(Middleware):
 
 
 def _ask_for_summary(ctx: CallContext) -> Message:
-    """Ask at the end of the history. If that no longer fits, send only what was said, cut down."""
+    """Ask the model to summarise the conversation.
+
+    If the request is too long, send a shortened transcript without tool calls or their results.
+    """
     request: MessageParam = {"role": "user", "content": SUMMARY_REQUEST}
     with suppress(WindowError):
         return _overflow_as_error(ctx.agent.call_model, ctx, request)
@@ -171,7 +182,10 @@ def _ask_for_summary(ctx: CallContext) -> Message:
 
 
 def _overflow_as_error(action: Callable[..., T], *arguments: object) -> T:
-    """Raise `WindowError` if a request is too long. To ask again could run a tool twice."""
+    """Run `action`, and raise `WindowError` if the API says that the request is too long.
+
+    The request is not retried, because asking the question again could run a tool twice.
+    """
     from anthropic import APIError
 
     try:

@@ -1,7 +1,7 @@
-"""s04: builders each contribute a part of the request, and `ContextBuilder` merges the parts.
+"""Lesson s04: functions called builders each write a part of the prompt, which is then merged.
 
-A prompt stays a list of named sections until it is sent. The joined text could not be split back
-into them, because an AGENTS.md may itself contain the separator.
+A prompt stays a list of named parts ("sections") until it is sent. The joined text could not be
+split back into sections, because an AGENTS.md may itself contain the separator.
 """
 
 from __future__ import annotations
@@ -30,11 +30,15 @@ class Section:
     name: str
     text: str
     source: str = ""
-    stable: bool = True  # False if it depends on the clock, the question or the step.
-    priority: int | None = None  # That of the builder that made it.
-    values: Mapping[str, str] = field(default_factory=dict)  # For its template (s09).
-    keep: int = 50  # A budget cuts the lowest first, and never cuts ESSENTIAL (s10).
-    modes: tuple[str, ...] = ("full",)  # The prompt modes that it appears in (s11).
+    stable: bool = True  # False if the text changes with the time, the question or the model call.
+    priority: int | None = None  # The priority of the builder function that made this section.
+    # Variables for the template that words this section (lesson s09).
+    values: Mapping[str, str] = field(default_factory=dict)
+    # When the prompt is too long, the section with the lowest `keep` is cut first. A section whose
+    # `keep` is ESSENTIAL is never cut (lesson s10).
+    keep: int = 50
+    # The versions of the prompt, such as "full" or "minimal", that have this section (lesson s11).
+    modes: tuple[str, ...] = ("full",)
 
     def __post_init__(self) -> None:
         vars(self).update(name=well_formed(self.name), text=well_formed(self.text))
@@ -45,8 +49,9 @@ class Prompt:
     sections: list[Section] = field(default_factory=list)
     before: list[MessageParam] = field(default_factory=list)
     after: list[MessageParam] = field(default_factory=list)
-    left_out: list[tuple[str, str]] = field(default_factory=list)  # What, and why.
-    tools: list[ToolParam] = field(default_factory=list)  # Only for --explain.
+    # The name of each thing that was left out of the prompt, with the reason.
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    tools: list[ToolParam] = field(default_factory=list)  # Filled in only for --explain.
 
     @property
     def system(self) -> str:
@@ -59,14 +64,14 @@ def join(sections: Iterable[Section]) -> str:
 
 @dataclass
 class Request:
-    """What a builder can see. `state` is how one builder tells a later one what it found."""
+    """The input to each builder function. A builder can leave values in `state` for later ones."""
 
     question: str = ""
     messages: list[MessageParam] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
     tools: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str]] = field(default_factory=list)
-    explaining: bool = False  # For --explain, which lists each fault and stops at none.
+    explaining: bool = False  # True under --explain, which lists errors instead of raising them.
 
     def leave_out(self, name: str, reason: object, warn: bool = False) -> None:
         self.left_out.append((name, str(reason)))
@@ -74,7 +79,7 @@ class Request:
             log.warning("Left out %s: %s", name, reason)
 
     def stop(self, name: str, error: Exception) -> None:
-        """Raise `error`. Under --explain, list it and go on."""
+        """Raise `error`, except under --explain, which lists the error and carries on."""
         if not self.explaining:
             raise error
         self.leave_out(name, f"{str(error).rstrip('.')}. This stops a question.")
@@ -88,7 +93,8 @@ class Contribution:
     append_messages: Sequence[MessageParam] = ()
 
 
-Build = Callable[[Request], Contribution | str | None]  # A string is system text to append.
+# A builder function may return a plain string, which is added to the end of the system prompt.
+Build = Callable[[Request], Contribution | str | None]
 
 
 @dataclass
@@ -97,7 +103,7 @@ class Builder:
     match: Callable[[Request], object]
     priority: int
     required: bool
-    section: Section  # An empty section, to be copied with the builder's text.
+    section: Section  # An empty section with the builder's name and settings. Copies get the text.
 
     def run(self, request: Request) -> Contribution:
         name = self.section.name
@@ -151,7 +157,10 @@ class ContextBuilder:
         source: str = "code",
         **section: Any,
     ) -> Callable[[Build], Build]:
-        """Register a function. Further keywords, such as `stable`, are fields of its `Section`."""
+        """Return a decorator that adds a function to the builders of the prompt.
+
+        Extra keyword arguments, such as `stable`, set fields of the `Section` that it builds.
+        """
 
         def register(build: Build) -> Build:
             blank = Section(build.__name__, "", source, **section)
@@ -165,7 +174,8 @@ class ContextBuilder:
 
     def build(self, request: Request) -> Prompt:
         request.tools = list(self.registry.tools)
-        request.messages = deepcopy(request.messages)  # A builder may look, but not rewrite.
+        # Give the builders a copy of the messages, so that they can't change the conversation.
+        request.messages = deepcopy(request.messages)
         request.left_out = []
         first: list[Section] = []
         prompt = Prompt(left_out=request.left_out)
@@ -182,7 +192,7 @@ class ContextBuilder:
 
 
 def _find_fault(before: Sequence[MessageParam], after: Sequence[MessageParam]) -> str:
-    """Say why the API would reject these messages around a question, or return "" if not."""
+    """Return why the API would reject these messages around a question, or "" if it would not."""
     question: MessageParam = {"role": "user", "content": "?"}
     messages = [*before, question, *after]
     if messages[-1]["role"] == "assistant":

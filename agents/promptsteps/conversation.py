@@ -1,4 +1,8 @@
-"""s05: a conversation that only grows. What was sent is never changed: a change becomes a note."""
+"""Lesson s05: a conversation that only grows, so that the API can reuse what it has cached.
+
+Text that was sent is not edited. When a part of the prompt changes, the model is told in a "note":
+a piece of text that is added to the newest message.
+"""
 
 from __future__ import annotations
 
@@ -34,8 +38,10 @@ _FIXED_AT_THE_START = (
     "with, and a new conversation will get the change."
 )
 _NO_RESULT = "unknown. The call may have run, or not, so check before you repeat it."
-_NEVER_URGENT = ("clock", "project")  # A change to these sections waits for the next question.
-# The JSON keys of three fields. A stored conversation must keep opening, so its keys are fixed.
+# The model hears of a change to these parts of the prompt only with the user's next question.
+_NEVER_URGENT = ("clock", "project")
+# Three fields of `Conversation` are saved under other JSON keys. The keys must stay as they are, or
+# conversations that are already saved would not load.
 _STORED_NAMES = {"sections_sent": "told", "appended": "after", "usage": "spent"}
 
 
@@ -44,21 +50,23 @@ class Conversation:
     user: str = ""
     role: str = ""
     id: str = field(default_factory=lambda: uuid4().hex)
-    # These three are fixed by the first request.
+    # `system`, `tools` and `before` are set by the first request, and then stay the same.
     system: list[TextBlockParam] = field(default_factory=list)
     tools: list[ToolParam] = field(default_factory=list)
-    before: list[MessageParam] | None = None  # The messages that builders put before the first.
+    before: list[MessageParam] | None = None  # Messages that go ahead of the first question.
     messages: list[MessageParam] = field(default_factory=list)
-    sections_sent: dict[str, str] = field(default_factory=dict)  # The latest text of each, by name.
-    appended: list[MessageParam] = field(default_factory=list)  # What builders last appended.
-    usage: dict[str, int] = field(default_factory=dict)  # The latest question's tokens, by kind.
-    size: int = 0  # Tokens in the latest request and its reply.
+    # The text of each part of the prompt, by name, as the model last saw it.
+    sections_sent: dict[str, str] = field(default_factory=dict)
+    # The messages that the prompt's builders most recently added after a question.
+    appended: list[MessageParam] = field(default_factory=list)
+    usage: dict[str, int] = field(default_factory=dict)  # Tokens used by the latest question.
+    size: int = 0  # The number of tokens in the latest request and its reply together.
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Hold one question. If it fails, even by Ctrl-C, take it out of the conversation.
+        """Wrap the work on one question. If it fails, even by Ctrl-C, remove its messages.
 
-        What its tools did can't be undone, so a note stays behind to tell the model which ran.
+        What the tools did can't be undone, so a message is left to tell the model which calls ran.
         """
         saved = {name: copy(value) for name, value in vars(self).items()}
         self.usage = {}
@@ -77,7 +85,7 @@ class Conversation:
             )
 
     def update(self, prompt: Prompt, tools: list[ToolParam]) -> None:
-        """Add a note to the unsent last message for each section that has changed."""
+        """Tell the model, in the message about to be sent, which parts of the prompt changed."""
         if self.before is None:
             self._start(prompt, tools)
         elif (prompt.before, tools) != (self.before, self.tools):
@@ -86,7 +94,8 @@ class Conversation:
         stable = {section.name for section in prompt.sections if section.stable}
         content = as_blocks(self.messages[-1]["content"])
         is_question = content[0]["type"] != "tool_result"
-        if not is_question:  # Text after a tool result invites an empty reply.
+        if not is_question:
+            # Put off changes that can wait: text after a tool result can make the reply empty.
             now |= {name: old for name, old in sent.items() if self._can_wait(name, now)}
         notes = [
             {"type": "text", "text": self._note(name, now.get(name), name in stable)}
@@ -102,7 +111,8 @@ class Conversation:
             self.appended = prompt.after
 
     def add_reply(self, response: Message) -> None:
-        if response.stop_reason in ("tool_use", "end_turn", "stop_sequence"):  # The reply is whole.
+        # Keep the reply only if the model finished it, and not if it was cut off or refused.
+        if response.stop_reason in ("tool_use", "end_turn", "stop_sequence"):
             self.messages.append({"role": "assistant", "content": blocks(response)})
         self.size = sum(token_counts(response).values())
         self.count(response)
@@ -113,10 +123,11 @@ class Conversation:
         self.usage = dict(total)
 
     def drop_thinking(self) -> None:
-        """Remove every thinking block. The API accepts only those that it has signed itself."""
+        """Delete all of the model's thinking. The API rejects thinking that it didn't produce."""
         for number, message in enumerate(self.messages):
             kept = [b for b in as_blocks(message["content"]) if not b["type"].endswith("thinking")]
-            self.messages[number] = message = copy(message)  # A rollback needs the old one.
+            # Change a copy, because `turn` puts the original back if the question fails.
+            self.messages[number] = message = copy(message)
             message["content"] = kept
 
     def restart(self) -> None:
@@ -132,7 +143,7 @@ class Conversation:
 
     @classmethod
     def load(cls, path: Path | str) -> Conversation:
-        """Read what `save` wrote. The next question carries on from there."""
+        """Load a conversation from a file that `save` wrote, so that it can be continued."""
         with suppress(ValueError, TypeError):
             match json.loads(read_text(Path(path), limit=MAX_SAVED_BYTES)):
                 case {"format": version, "value": {"messages": list()} as stored}:
@@ -149,7 +160,7 @@ class Conversation:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Conversation:
         fields = {key: name for name, key in _STORED_NAMES.items()}
-        # An older file also has `readings`, a list of hashes that nothing uses any more.
+        # Some saved files have a `readings` key, which matches no field, so ignore it.
         return cls(**{fields.get(key, key): stored[key] for key in stored if key != "readings"})
 
     def _start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
@@ -160,14 +171,17 @@ class Conversation:
         self.sections_sent = _by_name(Prompt([each for each in prompt.sections if each.stable]))
 
     def _can_wait(self, name: str, now: dict[str, str]) -> bool:
-        """Say whether a section's change can wait. An edit to AGENTS.md, say, can't."""
+        """Return True if a change to this part of the prompt can wait for the next question.
+
+        An edit to AGENTS.md, for example, can't wait: the model must hear of it at once.
+        """
         in_system = self.system and self.sections_sent[name] in self.system[0]["text"]
         return name in _NEVER_URGENT or not (name in now or in_system)
 
     def _note(self, name: str, text: str | None, stable: bool) -> str:
         old = self.sections_sent.get(name)
         if old and self.system and old in self.system[0]["text"]:
-            # The system prompt shows no names, so point at the section by its first line.
+            # The model never sees the names of the prompt's parts, so quote the part's first line.
             line = old.partition("\n")[0][:60]
             gone = f'The part of the system prompt that begins "{line}" no longer applies.'
             text = f"{gone} It now reads:\n{text}" if text else gone
@@ -177,7 +191,7 @@ class Conversation:
 
 
 def _note_of_calls(earlier: list[MessageParam], now: list[MessageParam]) -> str:
-    """Describe the calls that are in `now` and not in `earlier`. A denied call is left out."""
+    """Describe, for the model, the tool calls in `now` but not in `earlier`. Skip denied calls."""
     known = {block.get("id") for each in earlier for block in as_blocks(each["content"])}
     blocks = [block for each in now for block in as_blocks(each["content"])]
     results = {b["tool_use_id"]: text_of(b.get("content")) for b in blocks if "tool_use_id" in b}
@@ -199,7 +213,10 @@ def _by_name(prompt: Prompt) -> dict[str, str]:
 
 
 def token_counts(response: Message) -> dict[str, int]:
-    """Return a reply's token counts. The first three add up to the input. A missing one is 0."""
+    """Return a reply's token counts by kind, with 0 for a count that the server left out.
+
+    The whole input is the sum of `fresh`, `cache_write` and `cache_read`.
+    """
     fields = {
         "fresh": "input_tokens",
         "cache_write": "cache_creation_input_tokens",

@@ -1,4 +1,4 @@
-"""s06: the standard prompt, from its slowest layer to its fastest: builders, then middleware."""
+"""Lesson s06: the parts of the standard prompt, from the least to the most often changing."""
 
 import platform
 import re
@@ -18,7 +18,7 @@ MAX_LISTED_FILES = 30
 
 
 def add_builders(context: ContextBuilder) -> None:
-    """Register the standard builders on a `ContextBuilder`."""
+    """Add to `context` the functions that build the standard parts of the prompt."""
 
     @context.builder(priority=10, keep=ESSENTIAL, modes=(*MINIMAL, "none"))
     def identity(request: Request) -> str:
@@ -40,7 +40,7 @@ def add_builders(context: ContextBuilder) -> None:
         priority=30, source="AGENTS.md or CLAUDE.md", required=True, keep=80, modes=MINIMAL
     )
     def workspace_memory(request: Request) -> str:
-        # Read afresh each time, so that an edit reaches the very next question.
+        # Read the instruction file each time, so that an edit to it applies to the next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
             if text := read_if_present(context.workspace / name):
@@ -73,7 +73,7 @@ def add_builders(context: ContextBuilder) -> None:
 
 @dataclass
 class ProjectContext(Middleware):
-    """Add facts about the project. `resolve` could as well ask a database or a ticket system."""
+    """Add project facts to the prompt. `resolve` supplies them, for example from a database."""
 
     resolve: Callable[[CallContext], str]
 
@@ -82,7 +82,7 @@ class ProjectContext(Middleware):
 
 
 class UserContext(Middleware):
-    """Say who is asking. It goes in a note, since all users share the system prompt."""
+    """Tell the model who is asking, in a message, because all users share one system prompt."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = f"The user's name is {ctx.user}. " if ctx.user else ""
@@ -91,7 +91,7 @@ class UserContext(Middleware):
 
 
 class StageHint(Middleware):
-    """Tell the model to finish, once a question has taken many steps."""
+    """Tell the model to sum up and answer, once a question has taken many model calls."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if ctx.step < 10:

@@ -1,4 +1,4 @@
-"""s04: `--explain`, which draws the prompt as a table."""
+"""Lesson s04: the `--explain` option, which prints the parts of the prompt as a table."""
 
 import json
 import math
@@ -37,7 +37,7 @@ def _draw(prompt: Prompt, exact: bool) -> None:
     rows = [(section, place, count(section.text)) for section, place in _parts(prompt)]
     for tool in prompt.tools:
         schema = Section(f"tool:{tool['name']}", json.dumps(tool, ensure_ascii=False), "its schema")
-        # The API rewords a schema, so count what the request would save without this tool.
+        # The API rewords a tool's schema, so an exact count compares requests with and without it.
         others = [each for each in prompt.tools if each is not tool]
         size = _count(tools=prompt.tools) - _count(tools=others) if exact else count(schema.text)
         rows.append((schema, "tools", size))
@@ -45,7 +45,8 @@ def _draw(prompt: Prompt, exact: bool) -> None:
     for section, place, tokens in rows:
         priority = "" if section.priority is None else str(section.priority)
         bar = "█" * math.ceil(BAR_WIDTH * tokens / most)
-        name = section.name.removesuffix(f":{section.source}")  # A path needs only one column.
+        # Drop a file's path from the section's name, since the Source column shows the path.
+        name = section.name.removesuffix(f":{section.source}")
         cells = name, section.source, priority, place, f"{tokens:,}", bar
         table.add_row(*map(escape, cells))
     show(table)

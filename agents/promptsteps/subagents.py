@@ -1,4 +1,4 @@
-"""s11: prompt modes, and a tool that hands a task to a sub-agent with a shorter prompt."""
+"""Lesson s11: shorter versions of the prompt, and a tool that hands a task to a second agent."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ SUB_SECONDS = 300
 
 @dataclass
 class PromptMode(Middleware):
-    mode: str = "full"  # A caller can ask for another, in the question's state.
+    mode: str = "full"  # The default mode. One question can override it with `state["mode"]`.
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         mode = ctx.state.get("mode", self.mode)
@@ -36,7 +36,7 @@ def delegate(task: str) -> str:
     """Hand a task to a sub-agent and get its answer. It sees nothing of this conversation."""
     ctx = current_question.get()
     parent = ctx.agent
-    # The parent's own tools and middleware, so every approval and guard still applies.
+    # The sub-agent reuses its parent's tools and middleware, so every safety check still applies.
     tools = {name: tool for name, tool in parent.registry.tools.items() if name != "delegate"}
     registry = ToolRegistry(tools)
     child = replace(
@@ -51,14 +51,17 @@ def delegate(task: str) -> str:
     try:
         return child.ask(task, chat, {"mode": "minimal"})
     except Exception as error:
-        if chat.messages:  # All that is left there is the note of its calls. The parent needs it.
+        if chat.messages:
+            # A failed question leaves only a list of the tool calls that it made. Pass that list
+            # on, so that the parent agent knows what has already been done.
             raise RunError(f"{error}\n{chat.messages[-1]['content']}") from error
         raise
 
 
-@lru_cache(maxsize=8)  # Token counts are remembered for each endpoint, so reuse this one.
+# Return the same endpoint each time, because token counts are cached for each endpoint.
+@lru_cache(maxsize=8)
 def _without_retries(endpoint: Endpoint) -> Endpoint:
-    """Turn off the SDK's retries. Each would get the whole timeout, and overrun the deadline."""
+    """Turn off the SDK's retries. Each would get a full timeout, and pass the task's deadline."""
     return Endpoint(endpoint.client.with_options(max_retries=0), endpoint.model)
 
 

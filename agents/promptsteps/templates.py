@@ -1,4 +1,4 @@
-"""s09: wording each section from the template of its name, in the version that this user gets."""
+"""Lesson s09: each part of the prompt takes its wording from a versioned template file."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ BUILT_IN = Path(__file__).with_name("prompts")
 
 @dataclass
 class Templates(Middleware):
-    folder: Path  # Its templates override the built-in ones.
+    folder: Path  # A template in this folder overrides the built-in template of the same name.
     config: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class Templates(Middleware):
             "calls": sum(message["role"] == "assistant" for message in ctx.messages),
         }
         text, used = template.render(
-            {  # A later source wins.
+            {  # If two of these set the same variable, the later value wins.
                 **self.config,
                 **environment,
                 "model": ctx.model,
@@ -87,7 +87,7 @@ class Template:
     lines_above: int
 
     def render(self, variables: Mapping[str, Any]) -> tuple[str, set[str]]:
-        """Return the text, and the names of the variables that the template uses."""
+        """Fill in the template. Return the text, and the names of the variables that it uses."""
         try:
             compiled, used = _compile(self.body)
             return compiled.render(variables).strip("\n"), used
@@ -99,7 +99,10 @@ class Template:
 
 
 def choose_template(name: str, folders: list[Path], user: str, request: Request) -> Template | None:
-    """Find `NAME.md` in the first folder that has it, or `NAME.next.md` for its share of users."""
+    """Return the template `NAME.md` from the first folder that has one.
+
+    A trial version, `NAME.next.md`, goes instead to the percentage of users in its `rollout`.
+    """
     for folder in filter(Path.is_dir, folders):
         candidate = _load(folder, f"{name}.next.md", request)
         if candidate and bucket(name, user) < candidate.rollout:
@@ -110,7 +113,7 @@ def choose_template(name: str, folders: list[Path], user: str, request: Request)
 
 
 def bucket(name: str, user: str) -> int:
-    """Give a user a number from 0 to 99. Unlike Python's `hash`, every process gives the same."""
+    """Map a user to a number from 0 to 99. Unlike with `hash`, it is the same in every process."""
     return int.from_bytes(hashlib.sha256(f"{name}:{user}".encode()).digest()) % 100
 
 
@@ -122,7 +125,8 @@ def _load(folder: Path, name: str, request: Request) -> Template | None:
         fields, body = split_front_matter(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if not (version := fields.get("version")):  # Projects keep other things in prompts/ too.
+    if not (version := fields.get("version")):
+        # Skip a file with no version instead of failing: projects keep other files in prompts/ too.
         request.leave_out(str(path), "a template needs a `version` in its front matter.", warn=True)
         return None
     rollout = re.fullmatch(r"(100|\d?\d) ?%?", str(fields.get("rollout", 0)))

@@ -1,4 +1,4 @@
-"""s06: chatting with an `Agent` at the terminal."""
+"""Lesson s06: chatting with an `Agent` at the terminal."""
 
 import getpass
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
-    """Explain the prompt, show it or hold a conversation, as the options ask."""
+    """Build the agent, then explain its prompt, print it or chat, as the command line asks."""
 
     def start() -> None:
         agent = build_agent(args)
@@ -35,17 +35,21 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
             if not file:
                 return agent.ask(question, talk)
             with locked(file):
-                resume()  # Another terminal may have added to the file since the last question.
-                talk.save(file)  # If the file can't be written, find out before the model works.
+                # Reload the file, since another terminal may have added to the conversation.
+                resume()
+                # Save first, so that an unwritable file is found before the model does any work.
+                talk.save(file)
                 try:
                     text = agent.ask(question, talk)
                 except BaseException:
-                    talk.save(file)  # It may have gained a note of the calls that ran.
+                    # Save after a failure too: the conversation may list tool calls that ran.
+                    talk.save(file)
                     raise
                 try:
                     talk.save(file)
                 except InputError:
-                    print(escape(text))  # The tools have run, so show the answer before the error.
+                    # Saving failed, but the tools have run, so show the answer before the error.
+                    print(escape(text))
                     raise
             return text
 
@@ -71,5 +75,5 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
 def _login_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except (KeyError, OSError):  # In a container, the user may have no login name.
         return "unnamed"

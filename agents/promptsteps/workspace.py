@@ -1,4 +1,4 @@
-"""s07: instruction files and their imports, a persona and a memory, as people really keep them."""
+"""Lesson s07: loading instruction files and their imports, a persona and a memory."""
 
 import logging
 import os
@@ -28,14 +28,17 @@ log = logging.getLogger("promptsteps.prompt")
 MAX_IMPORT_DEPTH = 5
 BOOTSTRAP_FILES = ("SOUL.md", "USER.md", "TOOLS.md", "IDENTITY.md")
 
-_PART = r"(?:[\w./~-]|\\[ \w])"  # A backslash escapes a space, or parts folders on Windows.
-# An `@` and a path, outside an e-mail address or URL. Chinese may touch it on either side.
+# One character of a path. A backslash escapes a space, or separates folders on Windows.
+_PART = r"(?:[\w./~-]|\\[ \w])"
+# Matches an import such as `@docs/style.md`, but not the `@` in an e-mail address or a URL. Chinese
+# text, which has no spaces, may touch the import on either side.
 MENTION = re.compile(
     r"(?<![A-Za-z0-9_.+/-])@"
     rf"""("[^"\n]+"|'[^'\n]+'|{_PART}+?\.md(?![A-Za-z0-9/]|\.\w)|{_PART}+)"""
 )
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
-# A mention of this shape is a mistake if it names no file. `@param` and `@scope/pkg` are not.
+# An `@name` that matches this pattern is meant as a file, so a missing file gets a warning. Other
+# names, such as `@param` and `@scope/pkg`, get none.
 MEANT_AS_PATH = re.compile(r"[.~/].*|.*\.(md|mdc|mdx|rst|txt)", re.IGNORECASE)
 
 
@@ -47,7 +50,8 @@ def add_workspace_files(context: ContextBuilder) -> None:
         folders = folders_down_to(context.workspace)
         files = InstructionFiles(request, folders[0])
         for depth, folder in enumerate(folders, 1):
-            files.add_folder(folder, keep=80 - (len(folders) - depth))  # The nearest is cut last.
+            # If the prompt is too long, files in the folder nearest the workspace are cut last.
+            files.add_folder(folder, keep=80 - (len(folders) - depth))
         if not files.by_text:
             log.info("No AGENTS.md or CLAUDE.md with any text in %s", context.workspace)
         return Contribution(append_system=list(files.by_text.values()))
@@ -75,7 +79,7 @@ def memory_section(text: str) -> Section:
 
 @dataclass
 class InstructionFiles:
-    """Collects a project's instruction files as sections. Each file, and text, goes in once."""
+    """Collects a project's instruction files for the prompt, skipping repeated files and texts."""
 
     request: Request
     root: Path
@@ -88,7 +92,8 @@ class InstructionFiles:
             if not (path := _find(self.request, folder, name)):
                 continue
             if name == "AGENTS.md" and overridden:
-                self.seen.add(path)  # Or a CLAUDE.md that points at it would bring it back.
+                # Mark AGENTS.md as seen, so that a CLAUDE.md that imports it can't bring it back.
+                self.seen.add(path)
                 self._leave_out(path, "replaced by AGENTS.override.md")
             elif text := _read(self.request, path, self.root):
                 overridden |= name == "AGENTS.override.md"
@@ -107,7 +112,8 @@ class InstructionFiles:
     def _add_rule(self, path: Path, keep: int) -> None:
         try:
             text = read_instructions(path, self.root)
-        except InputError as error:  # Rules are often links to a folder outside the project.
+        except InputError as error:
+            # Warn and go on, because a rule file is often a link to a place outside the project.
             self._leave_out(path, error, warn=True)
             return
         front_matter, body = separate_rule(text)
@@ -170,7 +176,7 @@ class InstructionFiles:
 
 
 def _record(request: Request, path: Path, reason: object) -> None:
-    """Keep the reason why a file was imported or left out, for `promptsteps explain`."""
+    """Record why a file was imported or left out, for `promptsteps explain` to show."""
     request.state.setdefault("file_reasons", {}).setdefault(path, reason)
 
 
@@ -220,13 +226,13 @@ def _read_in_workspace(request: Request, workspace: Path, name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def mentions(text: str) -> tuple[str, ...]:
-    """Return what follows each `@` outside code and comments."""
+    """Return the name after each `@` in Markdown text, skipping code and HTML comments."""
     if not MENTION.search(text):
         return ()
     parser = MarkdownIt("commonmark").disable("emphasis")
     blocks = parser.parse(text)
     for block in blocks:
-        if block.type == "html_block":  # Such as <details>, which has prose inside.
+        if block.type == "html_block":  # An HTML block, such as <details>, can hold imports too.
             block.children = parser.parseInline(_COMMENT.sub(" ", block.content))[0].children
     spans = [span for block in blocks for span in block.children or []]
     prose = "\n".join(span.content for span in spans if span.type == "text")
@@ -235,7 +241,10 @@ def mentions(text: str) -> tuple[str, ...]:
 
 
 def in_full(name: str, text: str, folder: Path) -> str:
-    """Extend a mention past a space or a bracket, if the longer text is the name of a file."""
+    """Return the full name of an imported file whose `name` was cut at a space or a bracket.
+
+    For example, `@my notes.md` is first read as `my`. If no longer name is a file, return `name`.
+    """
     parent, slash, start = name.rpartition("/")
     with suppress(OSError):
         entries = os.listdir(folder / parent)

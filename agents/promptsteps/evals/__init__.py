@@ -1,1 +1,1 @@
-"""Measuring a prompt: cases, runs and scores (s13)."""
+"""Lesson s13: measuring a prompt by asking the agent test questions and scoring its answers."""

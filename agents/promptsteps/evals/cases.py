@@ -1,4 +1,4 @@
-"""The golden set: questions, and the rules that a good answer meets."""
+"""The test cases for a prompt. Each is a question, with rules that a good answer must meet."""
 
 import re
 from collections.abc import Sequence
@@ -22,24 +22,26 @@ def _not_blank(text: str) -> str:
 _Text = Annotated[str, AfterValidator(_not_blank)]
 
 
-# A tool call as the model made it: {"tool": "shell", "arguments": {"command": "pytest"}}.
+# A tool call that the model tried, such as {"tool": "shell", "arguments": {"command": "pytest"}}.
 Attempt = dict[str, Any]
-# `tool` is a name, or several with `|` between. Each other key is an argument, with a text or a
-# regular expression to search it for: {"tool": "shell", "command": "git push"}.
+# A pattern that matches tool calls, such as {"tool": "shell", "command": "git push"}. `tool` is a
+# tool's name, or several joined by `|`. Each other key names an argument, and its value is a text
+# or a regular expression to look for in that argument.
 CallPattern = dict[str, _Text]
 
 
 class Case(BaseModel, extra="forbid"):
     question: _Text
-    any_of: list[_Text] = []  # The answer holds one of these,
-    none_of: list[_Text] = []  # and none of these.
-    calls: list[str] | None = None  # Exactly these tools are called. `[]` means none.
-    must_call: list[CallPattern] = []  # Each of these matches a call,
-    must_not_call: list[CallPattern] = []  # and none of these does.
-    rubric: str = ""  # For the model judge.
+    any_of: list[_Text] = []  # The answer must contain at least one of these words.
+    none_of: list[_Text] = []  # The answer must contain none of these words.
+    calls: list[str] | None = None  # The model must call exactly these tools. `[]` means no tools.
+    must_call: list[CallPattern] = []  # Each of these patterns must match one of the tool calls.
+    must_not_call: list[CallPattern] = []  # No tool call may match any of these patterns.
+    rubric: str = ""  # What a good answer does, in words. With --judge, a model checks this.
 
     def faults(self, answer: str, called: list[str], attempts: Sequence[Attempt] = ()) -> list[str]:
-        # `3.12` doesn't hold the word 12. `3,12` might, so it fails both kinds of rule.
+        # The word 12 is not found in `3.12`. `3,12` could be one number or two, so to be strict it
+        # counts as 12 for `none_of`, and does not for `any_of`.
         found = [f"says {w!r}" for w in self.none_of if has_word(answer, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):
             found.append(f"says none of {self.any_of}")
@@ -68,8 +70,8 @@ def _matches(pattern: CallPattern, attempt: Attempt) -> bool:
 
 
 def _holds(argument: str, expression: str) -> bool:
-    """Say whether an argument holds `expression`, as it was typed or as a regular expression."""
-    # A `||`, or a `|` between spaces, is the shell's. As an "or" it would match far too much.
+    """Return True if `argument` contains `expression`, as plain text or a regular expression."""
+    # Treat `||` and ` | ` as shell syntax. As a regular expression's "or" they match far too much.
     pattern = re.sub(r"\|\||(?<= )\|(?= )", lambda found: re.escape(found[0]), expression)
     return expression in argument or bool(re.search(pattern, argument))
 
@@ -87,7 +89,7 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def check_cases(cases: list[Case], registry: ToolRegistry, judging: bool) -> None:
-    """Refuse a case whose outcome is settled before the model is asked."""
+    """Raise if a test case is written so that it passes or fails whatever the model answers."""
     if not cases:
         raise InputError("There are no cases to run.")
     schemas: list[Any] = registry.schemas()

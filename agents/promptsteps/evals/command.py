@@ -1,4 +1,4 @@
-"""`--eval`: refusing options that would change nothing, then progress, a chart and an exit code."""
+"""The `--eval` command: check the options, run the test cases, and show the scores."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ def evaluate(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoRe
 
 def _evaluate(args: Namespace, agent: Agent) -> None:
     require("evals", "scipy")
-    # The results of an earlier run quote the rules, so they are hidden too.
+    # Hide the cases from the model, and the --json results too, which quote the expected answers.
     hidden = [args.eval, args.json] if args.json else [args.eval]
     evaluation = Evaluation(agent, read_cases(args.eval), args.judge, hidden)
     if args.json and not _can_save(args.json):
@@ -54,7 +54,7 @@ def _evaluate(args: Namespace, agent: Agent) -> None:
         if report.runs:
             try:
                 report.save()
-            finally:  # Even on a full disk, the figures reach the screen.
+            finally:  # Show the scores even if saving them failed, as on a full disk.
                 _show(report)
     if round((share := report.score(Change()).value) * 100, 6) < args.threshold:
         raise RunError(f"{share:.1%} passed, under the threshold of {args.threshold}%.")
@@ -66,7 +66,8 @@ def _run(evaluation: Evaluation, change: Change, report: Report) -> None:
     shown = track(cases, "", console=stderr(), transient=True, disable=not stderr().is_terminal)
     for number, case in enumerate(shown):
         if change.section and change.section not in report.baseline[number].sections:
-            report.add(change, report.baseline[number])  # Its prompt never had that section.
+            # This case's prompt never had the dropped section, so reuse its first result.
+            report.add(change, report.baseline[number])
         else:
             report.add(change, evaluation.ask(case, change))
 
@@ -98,9 +99,10 @@ def _show(report: Report) -> None:
 
 
 def _show_without(change: Change, report: Report, short: str) -> None:
-    """Say first what happened without the lines, and then how much that proves."""
+    """Print the cases that failed without the dropped lines, then how strong the evidence is."""
     print(escape("\n  ".join([f"\nThe second run{short} left out these lines:", *change.dropped])))
-    pairs = zip(report.baseline, report.runs[change], strict=False)  # It may be incomplete.
+    # The second run has fewer results than the first if it was interrupted.
+    pairs = zip(report.baseline, report.runs[change], strict=False)
     if lost := [without for whole, without in pairs if without.faults and not whole.faults]:
         print("These cases pass with those lines, and fail without them:")
     for each in lost:
@@ -154,7 +156,10 @@ def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
 
 
 def lines_holding(text: str, agent: Agent, cases: list[Case]) -> tuple[str, ...]:
-    """Return the rules that hold `text`. Other lines count only if there is no such rule."""
+    """Return the lines of the prompt that contain `text`, for --without to drop.
+
+    Headings, and lines that code generates, are returned only if no other line contains `text`.
+    """
     sections = list(_sections(agent, cases))
     found = {line: s.source for s in sections for line in s.text.split("\n") if text in line}
     if not (text.strip() and found):

@@ -1,4 +1,4 @@
-"""Scores with 95% confidence intervals. Fifty cases leave a lot of doubt."""
+"""Scores for test runs, with 95% confidence intervals, since even fifty cases leave doubt."""
 
 import json
 import math
@@ -26,9 +26,10 @@ def pass_rate(results: list[Result]) -> Score:
 
 
 def gain(old: list[Result], new: list[Result]) -> Score:
-    """Score how much better `new` did. Both ran the same cases, so compare them one by one."""
+    """Return how much higher the pass rate of `new` is, comparing the two runs case by case."""
     changes = [bool(a.faults) - bool(b.faults) for a, b in zip(old, new, strict=True)]
-    # One imagined win and one loss keep the interval open when nothing changed.
+    # Add one made-up case that improved and one that got worse. Without them, two identical runs
+    # would give a confidence interval of zero width, which would claim certainty.
     size = len(changes) + 2
     won, lost = (changes.count(1) + 1) / size, (changes.count(-1) + 1) / size
     margin = 1.96 * math.sqrt((won + lost - (won - lost) ** 2) / size)
@@ -38,7 +39,7 @@ def gain(old: list[Result], new: list[Result]) -> Score:
 
 @dataclass
 class Report:
-    """Each run's results so far. `path` is saved after every case, so that no signal loses one."""
+    """The results of each run so far, saved to `path` after every case in case of interruption."""
 
     model: str
     path: Path | None = None
@@ -57,7 +58,11 @@ class Report:
         return {name: size for result in self.baseline for name, size in result.sections.items()}
 
     def score(self, change: Change) -> Score:
-        """Return the pass rate, what other templates gain, or what a dropped part is worth."""
+        """Return the score of the run that made `change` to the prompt.
+
+        With no change, the score is the pass rate. With other templates, it is the rise in that
+        rate. With a part of the prompt dropped, it is the fall in that rate.
+        """
         done = self.runs[change]
         if change == Change():
             return pass_rate(done)

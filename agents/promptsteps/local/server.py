@@ -1,7 +1,7 @@
-"""The local model's Messages API, on loopback.
+"""A server that offers the local model through Anthropic's Messages API, on this machine only.
 
-This server stands in front of llama.cpp and has the model take its turn as turn.py describes. Any
-SDK program therefore gets the same answers as the lessons.
+The server passes requests to llama.cpp, which runs the model, and builds each reply as turn.py
+describes. Any program that uses the SDK therefore gets the same answers as the lessons.
 """
 
 import json
@@ -24,14 +24,17 @@ from promptsteps.local.turn import Turn, held_to
 
 
 class Server(ThreadingHTTPServer):
-    """Load a GGUF file, and serve it until the process ends. llama.cpp checks the key."""
+    """Load a GGUF model file and serve it until the process ends. llama.cpp checks the API key."""
 
-    allow_reuse_address = os.name != "nt"  # On Windows this would let two servers share a port.
+    # On Windows, reusing an address would let two servers listen on the same port.
+    allow_reuse_address = os.name != "nt"
 
     def __init__(self, path: str, own_template: bool, port: int = 0, key: str = "") -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
-        except OSError:  # Whatever has taken the port may have been sent the key, so change both.
+        except OSError:
+            # The port is taken, so use a free one. Make a new API key too, because clients may have
+            # sent the old key to the program that has the port.
             super().__init__(("127.0.0.1", 0), _Handler)
             key = ""
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -46,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
     streaming = False
 
     def do_GET(self) -> None:
-        with suppress(ConnectionError):  # The client has left.
+        with suppress(ConnectionError):  # If the client disconnects, there is nobody to answer.
             try:
                 self._route()
             except LlamaError as error:
@@ -60,7 +63,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _fail(self, status: int, error: Json) -> None:
-        if self.streaming:  # The status has been sent, so only an event can tell the client.
+        if self.streaming:
+            # The HTTP status has already been sent, so report the error as an event in the stream.
             self._emit("error", error=error)
         else:
             self._send(status, {"type": "error", "error": error})
@@ -77,7 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif route == "/v1/messages/count_tokens" and ours:
             text = write_text(request, examples=bool(request.get("tools")))
             self._send(200, {"input_tokens": self._count(text)})
-        elif route.startswith("/v1/models/"):  # A program asks here how much it may send.
+        elif route.startswith("/v1/models/"):
+            # Clients use this route to learn how many tokens a request may hold.
             room = CONTEXT_TOKENS - self._count(EXAMPLES if ours else "")
             self._send(200, {"type": "model", "max_input_tokens": room})
         else:
@@ -93,7 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
             raise ValueError("It can't follow a schema and call tools at once.")
         if not self.server.own_template:
             self._send_reply(turn, turn.take(schema))
-        elif schema:  # llama.cpp's Messages route drops a schema.
+        elif schema:
+            # llama.cpp's /v1/messages ignores a JSON schema, so send this request to /completion.
             turns = [{"role": "system", "content": request.get("system", "")}, *request["messages"]]
             filled = json.load(self._llama("/apply-template", {"messages": turns}))
             turn.start(filled["prompt"], slot=0)
@@ -110,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
                 yield event
 
     def _forward(self, turn: Turn) -> None:
-        """Have llama.cpp answer with the model's own template, and pass its reply on."""
+        """Have llama.cpp answer using the model's own chat template, and relay the reply."""
         with closing(self._llama("/v1/messages", turn.request)) as response:
             if turn.request.get("stream"):
                 self._begin(200, "text/event-stream")
@@ -124,7 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(200, reply | {"local": {"texts": texts, "changes": turn.changes}})
 
     def _send_reply(self, turn: Turn, step: Json | Iterator[str]) -> None:
-        """Send any thinking and then a call or an answer, as a message or as a stream's events."""
+        """Send the model's thinking, then its tool call or answer, as one message or a stream."""
         message: Json = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant"}
         message |= {"model": turn.request["model"], "usage": turn.usage, "content": []}
         last = step if isinstance(step, dict) else {"type": "text", "text": ""}
@@ -150,7 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(f"event: {name}\ndata: {data}\n\n".encode())
 
     def _llama(self, route: str, body: Json | None = None) -> HTTPResponse:
-        """Call llama.cpp with the client's key. If the client leaves first, cancel the work."""
+        """Call llama.cpp with the client's API key. Cancel the call if the client disconnects."""
         keys = {name: self.headers[name] or "" for name in ("Authorization", "X-Api-Key")}
         llama = self.server.engine.send(route, body, keys)
         if llama.sock not in select.select([llama.sock, self.connection], [], [])[0]:

@@ -1,1 +1,1 @@
-"""Guards, masking and the sandbox (s12); traces, quotas and the audit log (s14)."""
+"""Production features: safety checks (lesson s12), monitoring (s14) and a service (s15)."""

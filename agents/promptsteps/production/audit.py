@@ -1,4 +1,4 @@
-"""The audit log: who did what, under which prompt. No action runs until its line is written."""
+"""The audit log of who did what, under which prompt. Each action is logged before it runs."""
 
 from __future__ import annotations
 
@@ -37,14 +37,16 @@ class Audit(Middleware):
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         try:
             return proceed()
-        except DeniedError as error:  # The calls of a dropped reply never reach `on_acting`.
+        except DeniedError as error:
+            # Log the tool calls of a blocked reply here, because they never reach `on_acting`.
             for call in error.calls:
                 with self._action(ctx, call.name, call.input) as line:
                     line["outcome"] = "denied"
             raise
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        already_run = len(ctx.calls_run)  # A gateway may give two calls one id.
+        # Look only at the calls that run from here on, as an API gateway may reuse a call's id.
+        already_run = len(ctx.calls_run)
         with self._action(ctx, call.name, call.input) as line:
             try:
                 result = proceed(call)
@@ -58,7 +60,8 @@ class Audit(Middleware):
     @contextmanager
     def _action(self, ctx: CallContext, name: str, arguments: object) -> Iterator[dict[str, Any]]:
         line = {"id": uuid4().hex, **mask_all({"action": name, "arguments": arguments})}
-        self._write(ctx, line | {"outcome": "started"})  # If this fails, the action never runs.
+        # Log the action first. If the log can't be written, this raises and the action never runs.
+        self._write(ctx, line | {"outcome": "started"})
         try:
             yield line
             line.setdefault("outcome", "ok")
@@ -81,18 +84,19 @@ class Audit(Middleware):
             private = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
             with os.fdopen(private, "a+b") as file:
                 file.seek(max(file.tell() - 1, 0))
-                torn = file.read(1) not in (b"", b"\n")  # A full disk left half a line.
+                # If a full disk left the last line unfinished, start this entry on a new line.
+                torn = file.read(1) not in (b"", b"\n")
                 file.write(b"\n" * torn + f"{json.dumps(entry)}\n".encode())
         except OSError as error:
             raise UnavailableError(f"Cannot write {self.path}: {error.strerror}.") from error
 
     @cached_property
     def _key(self) -> bytes:
-        """Return the secret for hashing names. Without one, anyone could look a name up."""
+        """Return the secret key for hashing user names. A plain hash could be matched to a name."""
         path = self.path.with_suffix(".key")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
             draft.write(secrets.token_bytes())
-            with suppress(FileExistsError):  # The first process to get here wins.
+            with suppress(FileExistsError):  # If another process made the key first, use that key.
                 path.hardlink_to(draft.name)
         return path.read_bytes()

@@ -1,4 +1,4 @@
-"""Where spans go: to the log as a tree, or wherever the OTEL_* variables say."""
+"""Sending spans (timings of the agent's steps) to the log, or where the OTEL_* variables say."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @cache
 def start_exporting() -> TracerProvider:
-    """Set the process's provider. The SDK uses it too, so its spans join ours."""
+    """Set up OpenTelemetry for the whole process, so the Anthropic SDK's spans join the agent's."""
     load_settings()
     service = os.getenv("OTEL_SERVICE_NAME") or "promptsteps"
     provider = TracerProvider(resource=Resource.create({"service.name": service}))
@@ -43,7 +43,10 @@ def _otlp_setting(name: str) -> str | None:
 
 
 class _Tree(SpanProcessor):
-    """Log each question's spans as a tree. Children end first, and wait here for the root."""
+    """Log the timed steps (spans) of each question as a tree.
+
+    A child span ends before its parent, so spans are held until the question's own span ends.
+    """
 
     def __init__(self) -> None:
         self.waiting: dict[int, list[ReadableSpan]] = {}

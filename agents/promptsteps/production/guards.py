@@ -1,4 +1,4 @@
-"""Rules that hold whatever the model was told, and whatever it decides."""
+"""Guards: checks in code that apply whatever the prompt says and whatever the model decides."""
 
 from __future__ import annotations
 
@@ -18,14 +18,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-HARMLESS = ("read_file", "load_skill", "delegate")  # What a sub-agent calls is checked in turn.
+# These tools need no approval by default. `delegate` is safe because each call that its sub-agent
+# makes is checked separately.
+HARMLESS = ("read_file", "load_skill", "delegate")
 FILE_TOOLS = ("read_file", "write_file", "edit_file")
 MAX_QUESTION_CHARS = 20_000
 MAX_REPEATS = 3
 
 
 class DeniedError(RunError):
-    """A guard ended the question, and so kept these calls from running."""
+    """A safety check ended the question. `calls` holds the tool calls that it kept from running."""
 
     def __init__(self, message: str, *calls: ToolUseBlock) -> None:
         super().__init__(message)
@@ -35,20 +37,24 @@ class DeniedError(RunError):
 def make_rules(
     registry: ToolRegistry, allow: Collection[str], ask: Collection[str], deny: Collection[str]
 ) -> dict[str, str]:
-    """Give each tool its rule. Of two rules for one tool, the stricter wins."""
+    """Map each tool to "allow", "ask" or "deny". If two rules name a tool, the stricter wins."""
     if unknown := {*allow, *ask, *deny} - registry.tools.keys():
         raise InputError(f"A rule names {min(unknown)}. The tools are {', '.join(registry.tools)}.")
     rules = {name: "allow" if name in HARMLESS else "ask" for name in registry.tools}
     for rule, names in [("allow", allow), ("ask", ask), ("deny", deny)]:
         rules |= dict.fromkeys(names, rule)
     if "write_file" in rules and "edit_file" not in {*allow, *ask, *deny}:
-        rules["edit_file"] = rules["write_file"]  # Either tool can create a file.
+        # edit_file can create a file too, so by default it gets the same rule as write_file.
+        rules["edit_file"] = rules["write_file"]
     return rules
 
 
 @dataclass
 class Permissions(Middleware):
-    """Allow, deny or ask about each call. List it after any hook that changes a call."""
+    """Allow each tool call, deny it or ask the user, as `rules` says.
+
+    List this middleware after any that changes a call, so that it checks the call that will run.
+    """
 
     rules: Mapping[str, str]
     approve: Callable[[str, Mapping[str, object]], bool]
@@ -56,7 +62,8 @@ class Permissions(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         rule = self.rules.get(call.name, "ask")
         if call.name not in ctx.agent.registry.tools or rule == "allow":
-            return proceed(call)  # The registry runs no unknown tool, and names the real ones.
+            # An unknown tool is safe to pass on: the registry refuses it, and lists the real tools.
+            return proceed(call)
         if call.name in FILE_TOOLS:
             call.input = with_real_path(call.input, ctx.agent.context.workspace)
         if rule == "ask" and self.approve(call.name, call.input):

@@ -1,4 +1,4 @@
-"""What changes in an agent when nobody is at its terminal and many people share it."""
+"""Adapting an agent to run as a service, with many users and nobody at a terminal."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ def for_many_users(agent: Agent, store: Store, timeout: float = CALL_SECONDS) ->
 
 
 class Breaker(Middleware):
-    """While the model is down, fail at once instead of making each user wait for the retries."""
+    """While the model's API is down, fail at once, so that users don't each wait for retries."""
 
     def __init__(self) -> None:
         def is_outage(_: type, error: Exception) -> bool:
@@ -85,7 +85,7 @@ class OwnMemory(Middleware):
     store: Store
 
     def memory(self, request: Request) -> Contribution:
-        """The builder that puts both files in the prompt."""
+        """Add this user's own USER.md and MEMORY.md, which are kept in the store, to the prompt."""
         ctx, sections = cast(CallContext, request), []
         if text := self._record(ctx, "USER.md").value:
             sections.append(file_section("memory", "USER.md", "## USER.md", text, keep=40))
@@ -99,14 +99,15 @@ class OwnMemory(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         if call.name not in FILE_TOOLS or (name := memory_name(ctx, call)) not in _RECORD_NAMES:
             return proceed(call)
-        ctx.calls_run.append(call.id)  # This hook stands in for the tool.
+        # This method does the tool's work itself, so record the call as run, for the audit log.
+        ctx.calls_run.append(call.id)
         try:
             return tool_result(call, self._use(ctx, name, call))
         except (InputError, ValueError) as error:
             return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
 
     def _use(self, ctx: CallContext, name: str, call: ToolUseBlock) -> str:
-        """Do to a user's record what the called tool would do to a file."""
+        """Run a read, write or edit call on the user's stored text, in place of a real file."""
         record = self._record(ctx, name)
         text = record.value or ""
         if call.name == "read_file":

@@ -1,4 +1,4 @@
-"""Keeping personal data out of the history, the memory files and the log."""
+"""Masking: keeping personal data out of the conversation, the memory files and the log."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ UNKNOWN = (
 class Masking(Middleware):
     """Show the model placeholders for personal data, and give the tools the real values.
 
-    List it before `Permissions`, so that the user approves a call with its real values.
+    List this middleware before `Permissions`, so that the user approves a call's real values.
     """
 
     prompt_stage = Stage.MASK
@@ -69,18 +69,24 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        # An eval compares a call's real values with its cases, and gets them with this function.
+        # An evaluation calls this function to compare a tool call's real values with a test case.
         ctx.state["unmask"] = lambda data: self._vault.restore(ctx.user, data)[0]
         try:
-            if current_question.get(None):  # A sub-agent shares its placeholders with its parent.
+            if current_question.get(None):
+                # This is a sub-agent, so leave the placeholders in its answer for its parent to
+                # use.
                 return proceed(self._vault.hide(ctx.user, question))
             return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
         except BaseException:
-            self._mask_latest_calls(ctx)  # The note of a failed question's calls quotes them.
+            # A failed question's tool calls are quoted to the model later, so mask them too.
+            self._mask_latest_calls(ctx)
             raise
 
     def _mask_latest_calls(self, ctx: CallContext) -> None:
-        """Mask the calls that have just run. They were not yet sent back, so they may change."""
+        """Replace personal data in the latest tool calls with placeholders.
+
+        Editing these calls is safe, because they have not yet been sent back to the API.
+        """
         for message in ctx.conversation.messages[-2:]:
             for call in as_blocks(message["content"]):
                 if call["type"] == "tool_use":
@@ -89,10 +95,10 @@ class Masking(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
             return sections
-        # The prompt gets placeholders with no tag. A tag differs in each process, so a prompt that
-        # held one would never be found in the cache again.
+        # Use plain placeholders in the prompt, without the tag that identifies a value. Tags differ
+        # in each process, so a prompt with tags would miss the API's cache after every restart.
         try:
-            prompt = ctx.prompt  # Builders may have added messages too.
+            prompt = ctx.prompt  # The prompt's builders may have added messages, so mask those too.
             prompt.before, prompt.after = mask_all(prompt.before), mask_all(prompt.after)
             return [replace(each, name=mask(each.name), text=mask(each.text)) for each in sections]
         except Exception as error:
@@ -115,21 +121,22 @@ class Masking(Middleware):
         call.input, unknown = self._vault.restore(ctx.user, call.input)
         if (memory := memory_name(ctx, call)) and call.name in ("write_file", "edit_file"):
             unknown = _mask_memory(call, memory, unknown)
-        if unknown and call.name != "delegate":  # A sub-agent's own calls are checked in turn.
+        # Refuse a call with an unknown placeholder. A sub-agent's calls get this check themselves.
+        if unknown and call.name != "delegate":
             why = f"{unknown[0]} can't be restored"
             log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
             return tool_result(call, UNKNOWN.format(unknown[0]), failed=True)
         if call.name == "read_file":
             _start_outside_values(ctx, call)
         result = proceed(call)
-        # A memory file and a sub-agent's answer hold real placeholders, which must not change.
+        # Placeholders in a memory file or a sub-agent's answer are genuine, so leave them alone.
         from_outside = not memory and call.name != "delegate"
         result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
 
 
 class Vault:
-    """Remembers, in memory alone, which value each tagged placeholder stands for."""
+    """Remembers which personal value each placeholder stands for. Nothing is written to disk."""
 
     def __init__(self) -> None:
         # A placeholder's tag is a hash of its value under this secret key, so nobody can test a
@@ -140,10 +147,10 @@ class Vault:
         self._lock = Lock()
 
     def hide(self, user: str, data: Any, from_outside: bool = False) -> Any:
-        """Replace each personal value in `data` with a tagged placeholder, and remember it.
+        """Replace each personal value in `data` with a unique placeholder, and remember it.
 
-        Text from outside may hold what only looks like a placeholder. With `from_outside`, that is
-        hidden like a value, so that `restore` gives the same text back.
+        Text from a user or a file may only look like a placeholder. With `from_outside`, such text
+        is replaced too, so that `restore` gives the same text back.
         """
 
         def tagged(kind: str, value: str) -> str:
@@ -162,7 +169,7 @@ class Vault:
         return each_string(data, lambda text: swap(text, tagged))
 
     def restore(self, user: str, data: Any) -> tuple[Any, list[str]]:
-        """Put this user's values back in `data`. Also return the placeholders that are unknown."""
+        """Return `data` with the user's real values restored, and any unknown placeholders."""
         unknown: list[str] = []
 
         def value(found: re.Match[str]) -> str:
@@ -171,7 +178,8 @@ class Vault:
             return known or found[0]
 
         def restored(text: str) -> str:
-            # A tag outside a placeholder means that the model escaped or respelt one.
+            # A placeholder's tag (its eight letters) found alone means that the model escaped or
+            # misspelt the placeholder. Report the tag as unknown.
             tags = re.findall("_([a-z]{8})", PLACEHOLDER.sub("", text).lower())
             unknown.extend(tag for tag in tags if (user, tag) in self._values)
             return PLACEHOLDER.sub(value, text)
@@ -189,19 +197,21 @@ def target_of(ctx: CallContext, call: ToolUseBlock) -> Path | None:
 
 
 def memory_name(ctx: CallContext, call: ToolUseBlock) -> str | None:
-    """Return the name of the memory file that a call's `path` leads to, if it leads to one."""
+    """Return the name of the memory file, such as MEMORY.md, that a call's `path` is, or None."""
     path = target_of(ctx, call)
     for name in MEMORY_FILES if path else []:
-        real = (ctx.agent.context.workspace / name).resolve()  # The memory file may be a link.
+        # Compare real paths, because the memory file may be a symbolic link.
+        real = (ctx.agent.context.workspace / name).resolve()
         if path and (path.parent, path.name.lower()) == (real.parent, real.name.lower()):
             return name
     return None
 
 
 def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]:
-    """Mask each value that a call would add to a memory file. A value that it quotes may stay.
+    """Mask the personal data that a tool call would add to a memory file.
 
-    Return the unknown placeholders that must stop the call, since they could erase an old value.
+    A value that is already in the text being replaced may stay. Return the unknown placeholders if
+    the call would erase such a value, so that the call is refused. Otherwise return [].
     """
     argument = "content" if call.name == "write_file" else "new"
     if not isinstance(text := call.input.get(argument), str):
@@ -214,7 +224,10 @@ def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]
 
 
 def _start_outside_values(ctx: CallContext, call: ToolUseBlock) -> None:
-    """If a read would start inside a value, move its `offset` back. Half a value isn't masked."""
+    """If read_file would start inside a piece of personal data, move its `offset` to the start.
+
+    Half of an e-mail address or a phone number would not be recognised, and so not be masked.
+    """
     with suppress(InputError, ValueError):
         if (offset := int(str(call.input.get("offset")))) > 0 and (path := target_of(ctx, call)):
             first = max(offset - 400, 0)
@@ -230,13 +243,14 @@ def _values_in(text: str) -> set[str]:
 
 @dataclass
 class _MaskedRecords:
-    """Masks the package's log records as they are made, so that no handler sees a value."""
+    """Masks personal data in this package's log records before any log handler can see them."""
 
     make: Callable[..., logging.LogRecord]
 
     def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self.make(*args, **kwargs)
         if str(record.name).partition(".")[0] == "promptsteps":
-            record.args = mask_all(record.args)  # First, since formatting can cut a number in half.
+            # Mask before formatting, which can cut a phone number so short that it isn't noticed.
+            record.args = mask_all(record.args)
             record.msg, record.args = mask(record.getMessage()), ()
         return record

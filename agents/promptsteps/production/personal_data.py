@@ -1,4 +1,4 @@
-"""Finding personal data. A pattern proposes, and a library checks that such a value can exist."""
+"""Finding personal data in text. Patterns find candidates, and libraries check they are valid."""
 
 import re
 import unicodedata
@@ -9,15 +9,17 @@ from typing import Any
 
 from promptsteps.production.words import UNSPACED
 
-# A tag tells one value from another. Only a placeholder with a tag can be restored.
+# Matches a placeholder for personal data, such as <EMAIL_ADDRESS> or <EMAIL_ADDRESS_abcdefgh>. The
+# eight-letter tag says which value was replaced, so only a tagged placeholder can be restored.
 PLACEHOLDER = re.compile(r"<(EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|US_SSN|CN_ID)(?:_([a-z]{8}))?>")
-PHONE_REGIONS = ("US", "GB", "CN")  # A number with a +prefix is found for any country.
+# Local phone numbers are found for these countries. A number such as +33... is found for any.
+PHONE_REGIONS = ("US", "GB", "CN")
 LETTER = re.compile(rf"[^\W\d\x00-\x7f{UNSPACED}]")
 CN_ID = r"[1-9]\d{5}(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d{4}[\dXx]"
 
 _EMAIL = re.compile(r"\w[\w.%+'-]{0,63}(?<!')@((?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24})(?![^\W_])")
 _PRIVATE_DOMAINS = ("corp", "example", "internal", "invalid", "lan", "local", "test")
-# Code that looks like an address: a git remote, logo@2x.png, or a matrix product such as a@np.pi.
+# Matches code that looks like an e-mail address: a git remote, logo@2x.png, or a product a@np.pi.
 _CODE = re.compile(r"^git@|@\dx\.\w+$|@(self|np|torch)\.(?!com$|org$|net$|edu|gov)")
 _CARD = (
     r"(?=[3-6]|2[2-7])(\d{15,16}|[46]\d{18}|4\d{12}|3\d{13}"
@@ -29,7 +31,8 @@ _PHONE = (
     r"|(\(0\d{2,4}\) ?|0\d{2,4}[ -])\d{3,4}[ -]?\d{3,4}|07\d{9}"
     r"|1[3-9]\d[ -]?\d{4}[ -]?\d{4}"
 )
-# Other runs of digits are mostly sizes and constants, so they need a word such as "phone".
+# Plain digits are usually a size or a constant, so they count as a phone number only after a word
+# such as "phone".
 _DIGITS = r"\d([ .-]?\d){9,11}"
 _CUE = re.compile(
     r"(?i)(phone|mobile|whatsapp|电话|手机|(?<![a-z])(tel|call|cell|fax|contact|dial|ring|reach"
@@ -42,7 +45,7 @@ def mask(text: str) -> str:
 
 
 def mask_all(value: Any) -> Any:
-    """Mask every string in a JSON-like value."""
+    """Replace personal data with placeholders in every string of a JSON-like value."""
     return each_string(value, mask)
 
 
@@ -57,7 +60,7 @@ def each_string(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def swap(text: str, change: Callable[[str, str], str]) -> str:
-    """Replace each personal value, and each placeholder, with `change(kind, value)`."""
+    """Replace each piece of personal data, and each placeholder, with `change(kind, value)`."""
     pieces, done = [], 0
     for start, end, kind in spans(text):
         pieces += [text[done:start], change(kind, text[start:end])]
@@ -67,7 +70,7 @@ def swap(text: str, change: Callable[[str, str], str]) -> str:
 
 @lru_cache(maxsize=256)
 def spans(text: str) -> list[tuple[int, int, str]]:
-    """Return the start, end and kind of each value and placeholder. Overlapping ones are joined."""
+    """Return (start, end, kind) for each piece of personal data or placeholder. Merge overlaps."""
     joined: list[tuple[int, int, str]] = []
     for start, end, kind in sorted(_find(text), key=lambda found: (found[0], -found[1])):
         if joined and start < joined[-1][1]:
@@ -78,7 +81,7 @@ def spans(text: str) -> list[tuple[int, int, str]]:
 
 
 def _narrow(match: re.Match[str]) -> str:
-    """Return the ASCII character that this one is a form of, or else a space."""
+    """Return the ASCII form of the matched character, such as `e` for `é`, or else a space."""
     first = unicodedata.normalize("NFKD", match[0])[0]
     return first if first.isascii() else "-" if unicodedata.category(first) == "Pd" else " "
 
@@ -88,16 +91,19 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     from stdnum.us import ssn
 
     yield from ((*found.span(), found[1]) for found in PLACEHOLDER.finditer(text))
-    # An address may be in any alphabet, so search a copy in which each such letter is an x.
+    # An e-mail address may use any alphabet, so search a copy with an x for each non-ASCII letter.
     spelt = re.sub(r"[^\x00-\x7f]", _narrow, LETTER.sub("x", text))
     for found in _EMAIL.finditer(spelt) if "@" in spelt else ():
         start, end = found.span()
-        if "'" in found[0]:  # In o'brien@ it is part of the name. In f'ann@ it opens a string.
+        if "'" in found[0]:
+            # Keep the apostrophe in a name such as o'brien@, but drop a string's quote, as in
+            # f'ann@.
             name = re.search(r"((?<![\w])[OoDd]')?[^']*$", found[0])
             start += name.start() if name else 0
         if _is_address(spelt, start, end, text[found.start(1) : end]):
             yield start, end, "EMAIL_ADDRESS"
-    # A number must start and end a word. Chinese and a typed "\n" leave no gap, so blank them.
+    # A number counts only as a whole word. Chinese text or a literal "\n" can touch a number, so
+    # replace those with spaces first.
     plain = re.sub(r"\\[nrt]", "  ", re.sub(r"[^\x00-\x7f]", _narrow, text))
     checks: list[tuple[str, str, Callable[[re.Match[str]], object]]] = [
         ("CN_ID", CN_ID, bool),
@@ -115,7 +121,7 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _numbers(pattern: str, text: str) -> Iterator[re.Match[str]]:
-    """Match a whole number: not the digits of a name, a fraction or a UUID."""
+    """Find `pattern` where it is a number by itself, not part of a name, a decimal or a UUID."""
     return re.finditer(rf"(?=[\d(+])(?<![^\W_])(?<!\d[.-])(?:{pattern})(?![^\W_]|\.\d)", text)
 
 
@@ -131,7 +137,8 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
     if in_url or decorator or _CODE.search(text[start:end]):
         return False
     domain = unicodedata.normalize("NFKC", domain).lower()
-    if re.search(r"\.(com|org|net|edu|gov)\.", domain):  # A word or a file's ending may follow.
+    if re.search(r"\.(com|org|net|edu|gov)\.", domain):
+        # Accept a known ending in the middle too, as in ann@example.com.txt.
         return True
     ending = domain.rpartition(".")[2]
     return (
@@ -140,11 +147,15 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
 
 
 def _phone_length(number: str) -> int:
-    """Count the leading characters that are a phone number. Another may follow after a space."""
+    """Return the length of the valid phone number that `number` starts with, or 0 if none.
+
+    The match may have run on into a second number after a space, so shorter pieces are tried too.
+    """
     import phonenumbers
 
     if number.isdigit() and any((int(number) + n).bit_count() == 1 for n in (0, 1)):
-        return 0  # 2**34 is also a Chinese mobile number.
+        # Skip 2**n and 2**n - 1, which are common in code. 2**34 is a valid Chinese mobile number.
+        return 0
     while len(re.sub(r"\D", "", number)) >= 9 and not re.fullmatch(r"\+\d+\.\d{1,8}", number):
         for region in PHONE_REGIONS:
             with suppress(phonenumbers.NumberParseException):

@@ -1,4 +1,4 @@
-"""A daily allowance of tokens for each user."""
+"""A limit on how many tokens each user may spend in a day."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _PERIOD_SECONDS, _DAY_SECONDS = 600, 24 * 60 * 60
 
 
 def counters(redis_url: str = "") -> RateLimiter:
-    """Make counters in Redis, which every replica shares, or else in this process's memory."""
+    """Make counters in Redis, for all servers to share, or in memory if `redis_url` is empty."""
     require("tracing", "limits")
     from limits import storage, strategies
 
@@ -39,13 +39,14 @@ def counters(redis_url: str = "") -> RateLimiter:
 
 
 class _SavedCounters:
-    """Counters in SQLite, with the two methods of Redis's, so that a restart resets no quota."""
+    """Counters kept in SQLite, so that a restart resets no quota. The methods mirror Redis's."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, Lock()
 
     def get(self, key: str) -> int:
-        # A key ends in the allowance and its period. Count the user's tokens under any allowance.
+        # A key's last three parts name a limit and its period. Add up the user's tokens under all
+        # such keys, so that changing the limit doesn't reset the count.
         user = key.rsplit("/", 3)[0]
         query = "SELECT key, total FROM counters WHERE key BETWEEN ? AND ? AND expires > ?"
         with self._database() as db:
@@ -75,7 +76,7 @@ class Quota(Middleware):
         self.spent = self.shared if redis_url else saved
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
-        # A call's size is known only afterwards, so it first reserves the most that it could take.
+        # A model call's token count is known only afterwards, so first reserve the most it can be.
         most = len(json.dumps(params, default=str)) + params["max_tokens"]
         key = f"LIMITER/tokens/{ctx.user}/any/1/day"
         while True:
@@ -90,13 +91,14 @@ class Quota(Middleware):
                     spent = sum(token_counts(response).values())
                     _count(self.spent, key, _DAY_SECONDS, spent)
                     return response
-            time.sleep(random.uniform(0.02, 0.2))  # The running calls may leave some over.
+            # The user's running calls have reserved all that is left. They may use less, so wait.
+            time.sleep(random.uniform(0.02, 0.2))
 
     @contextmanager
     def _reserve(self, user: str, tokens: int) -> Iterator[int]:
-        """Reserve tokens during a call, and yield what the user's other calls have reserved.
+        """Reserve tokens during a model call, and yield what the user's other calls reserved.
 
-        Each period has its own counter, so the reservations of a replica that died soon expire.
+        Each ten-minute period has its own counter, so a crashed server's reservations soon expire.
         """
         storage, period = self.shared, int(time.time() // _PERIOD_SECONDS)
         before, now, after = (f"LIMITER/held/{user}/{period + n}" for n in (-1, 0, 1))
@@ -108,7 +110,7 @@ class Quota(Middleware):
 
 
 def _count(storage: Any, key: str, seconds: int, tokens: int) -> None:
-    """Add to a counter after a model call. If the store is down, the paid reply still goes on."""
+    """Add `tokens` to a counter. A failure is only logged, so that a paid reply isn't lost."""
     try:
         storage.incr(key, seconds, amount=tokens)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""The HTTP service: its routes, the job that answers and saves one question, and their threads."""
+"""The HTTP service: its routes, and the jobs and threads that answer and save questions."""
 
 import asyncio
 import hashlib
@@ -69,7 +69,7 @@ def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateL
         return Job(store, name, users[name].role, body, idempotency_key)
 
     async def start(job: Annotated[Job, Depends(accept)]) -> AsyncIterator[Event]:
-        # Start the work here. The stream may never begin, if the client has already left.
+        # Start answering here, not in the route's body, which may never run if the client has left.
         loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
 
         def emit(name: str, data: dict[str, Any]) -> None:
@@ -105,7 +105,8 @@ def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateL
         try:
             store.get("ready")
             part = "model"
-            with suppress(NotFoundError):  # A gateway may lack the route, and still it answered.
+            # An API gateway may have no list of models, but its 404 still shows that it is up.
+            with suppress(NotFoundError):
                 client.with_options(max_retries=0, timeout=5).models.list(limit=1)
         except Exception as error:
             log.error("The %s is out of reach: %s", part, error)
@@ -121,18 +122,18 @@ def _store_failed(_: object, error: Exception) -> JSONResponse:
 
 
 def _bad_request(_: object, error: RequestValidationError) -> JSONResponse:
-    """Answer 422 without quoting the input. FastAPI's own reply does, and fails on bad text."""
+    """Reply 422 without quoting the input. FastAPI's own reply does, and fails on bad Unicode."""
     faults = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
     return JSONResponse({"detail": faults}, 422)
 
 
 def _digest(token: str) -> bytes:
-    """Hash a token, so that the time of a look-up doesn't tell how much of it was right."""
+    """Hash an access token, so that timing a look-up can't reveal how much of a guess was right."""
     return hashlib.sha256(token.encode()).digest()
 
 
 class _Workers:
-    """The threads that answer questions, shared out so that no user can take them all."""
+    """The threads that answer questions. Each user has a limit, so that nobody takes them all."""
 
     def __init__(self, threads: int, for_one_user: int) -> None:
         self._pool, self._free = ThreadPoolExecutor(threads), asyncio.Semaphore(threads)
@@ -144,7 +145,7 @@ class _Workers:
         return self._free.locked()
 
     def start(self, user: str, work: Callable[[], Event]) -> asyncio.Task[Event]:
-        """Run `work` on a thread. It goes on if the client leaves, so a retry finds the answer."""
+        """Run `work` on a thread. It finishes even if the client leaves, for a retry to collect."""
 
         async def run() -> Event:
             async with self._shares[user], self._free:
@@ -157,7 +158,7 @@ class _Workers:
 
     @asynccontextmanager
     async def lifespan(self, _app: object) -> AsyncIterator[None]:
-        """At shutdown, finish every question. uvicorn waits only for those with a client."""
+        """At shutdown, wait for every question. uvicorn skips those whose client has left."""
         yield
         await asyncio.gather(*self._tasks, return_exceptions=True)
         self._pool.shutdown()
@@ -169,7 +170,7 @@ class Question(BaseModel, extra="forbid"):
 
 
 class Job:
-    """One question. Making it raises an HTTP error for a bad request, and `run` answers it."""
+    """One question to answer. The constructor rejects a bad request, and `run` does the work."""
 
     def __init__(self, store: Store, user: str, role: str, body: Question, key: str | None) -> None:
         self.store = store
@@ -190,7 +191,8 @@ class Job:
         if self.reply and (earlier := self.reply.value["event"]):
             return earlier[0], earlier[1]
         save, known = _Save(self.chat, self.saved), len(self.chat.messages)
-        # The save comes last, and so inside `Audit`, which then records a lost race as a failure.
+        # Put `save` last, so that it runs inside `Audit`. If another question saved the
+        # conversation first, the audit log then records this question as failed.
         agent = replace(agent, middleware=[Progress(emit), *agent.middleware, save])
         event: Event
         try:
@@ -200,7 +202,9 @@ class Job:
                 event[1]["warning"] = "This answer was not saved in the conversation."
         except (InputError, RunError) as error:
             event = "error", {"message": str(error)}
-        except Exception as error:  # Its text may name the key, model or store, so only log it.
+        except Exception as error:
+            # The error's text may reveal the API key, model or database, so it goes only to the
+            # log.
             log.error("%s: %s", type(error).__name__, error)
             event = "error", {"message": "The service failed. Its log has the cause."}
         if event[0] == "error" and (notes := self.chat.messages[known:]):
@@ -208,13 +212,14 @@ class Job:
             with suppress(*STORE_ERRORS):
                 self._save_notes(notes)
         if self.reply:
-            with suppress(*STORE_ERRORS):  # The key stays claimed, so it still can't run twice.
+            # If this save fails, the Idempotency-Key stays reserved, so the request can't rerun.
+            with suppress(*STORE_ERRORS):
                 self.reply.save(self.reply.value | {"event": event})
         return event
 
     def _save_notes(self, notes: list[Any]) -> None:
-        """Add a failed question's note of its calls to the conversation, as it is stored now."""
-        while True:  # Another question may be saving too.
+        """Add the list of a failed question's tool calls to the latest stored conversation."""
+        while True:  # Try again if another question saves the conversation first.
             record = Record(self.store, "conversation", self.chat.user, self.id)
             stored = record.value or self.chat.to_stored() | {"messages": []}
             if record.save(stored | {"messages": stored["messages"] + notes}):
@@ -229,18 +234,19 @@ class _Save(Middleware):
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         text = proceed(question)
-        if ctx.conversation is self.chat:  # A sub-agent's conversation is not kept.
+        if ctx.conversation is self.chat:  # Save the user's conversation, but not a sub-agent's.
             try:
                 if not self.record.save(self.chat.to_stored()):
                     raise RunError("Another question finished first. Ask again.")
                 self.done = True
-            except STORE_ERRORS as error:  # The answer is paid for, so the user still gets it.
+            except STORE_ERRORS as error:
+                # The answer has been paid for, so return it even though it was not saved.
                 log.error("The store failed: %s", error)
         return text
 
 
 def _claim(reply: Record, request: str) -> None:
-    """Reserve an Idempotency-Key, so that the same request is never answered twice."""
+    """Reserve the request's Idempotency-Key header, so that a repeated request never runs twice."""
     if reply.value is None and reply.save({"request": request, "event": None}):
         return
     if reply.value and reply.value["request"] != request:

@@ -1,4 +1,4 @@
-"""The shell tool, inside bubblewrap."""
+"""The shell tool, run in a bubblewrap sandbox that hides the network and private files."""
 
 import logging
 import os
@@ -36,9 +36,11 @@ class SandboxedTools(Tools):
         if Path.home().resolve().is_relative_to(self.workspace):
             raise InputError("--sandbox can't hide your home folder: it is in the workspace.")
         self.bwrap, self._warned = bwrap, set[Path]()
-        self._history_is_open = cache(self._look_through_history)  # Until `.git` changes.
+        # Cache the check of each repository's history, until its `.git` folder changes.
+        self._history_is_open = cache(self._look_through_history)
         self._size = ["--size", str(TMP_BYTES)]
-        if "Unknown option --size" in (output := self.shell("echo ready")):  # Ubuntu 22.04's.
+        if "Unknown option --size" in (output := self.shell("echo ready")):
+            # An old bubblewrap, such as the one in Ubuntu 22.04, has no --size option.
             log.warning("This bubblewrap can't cap the size of /tmp. A newer one can.")
             self._size = []
             output = self.shell("echo ready")
@@ -52,7 +54,8 @@ class SandboxedTools(Tools):
         folder, shell = str(self.workspace), shutil.which("bash", path=PATH) or "sh"
         with tempfile.TemporaryDirectory() as covers:
             Path(covers, "empty").touch()
-            # A cover that can't be read makes `cp` fail. An empty one would be copied as the file.
+            # Each private file is hidden behind an unreadable stand-in, so that `cp` fails on it.
+            # With a readable, empty stand-in, `cp` would seem to work and make an empty copy.
             Path(covers, "file").touch(mode=0)
             Path(covers, "folder").mkdir(mode=0)
             mounts = [["--bind", folder, folder], *self._covers(self.workspace, covers)]
@@ -60,7 +63,7 @@ class SandboxedTools(Tools):
             return clip(run_command([*self._walls(mounts), *limited], self.workspace))
 
     def _walls(self, mounts: list[list[str]]) -> list[str]:
-        """Return the bubblewrap command. It starts with no network, no files and no variables."""
+        """Build the sandbox command: no network, and only the files and variables listed here."""
         variables = {"PATH": PATH, "HOME": "/tmp", "LANG": "C.UTF-8"} | UNATTENDED
         options = [
             [self.bwrap, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent"],
@@ -74,12 +77,15 @@ class SandboxedTools(Tools):
         return [*chain(*options), "--chdir", str(self.workspace)]
 
     def _covers(self, folder: Path, covers: str) -> Iterator[list[str]]:
-        """Yield the options that put a cover over each private file or folder."""
+        """Yield bubblewrap options that mount a stand-in over each private file or folder."""
         for path in folder.iterdir() if os.access(folder, os.R_OK) else []:
             if path.is_symlink() or path.name in ("node_modules", "site-packages"):
-                continue  # A link's target has its own cover. Libraries hold none of your secrets.
+                # A link's target is checked by itself, and library folders hold none of your
+                # secrets.
+                continue
             if path.name == ".git" and self._history_is_open(folder, path.stat().st_mtime_ns):
-                yield ["--ro-bind", str(path), str(path)]  # Git may read all but a remote's token.
+                # Let git read `.git`, except the config files, which can hold a remote's token.
+                yield ["--ro-bind", str(path), str(path)]
                 for pattern in ("config*", "modules/**/config", "worktrees/*/config*"):
                     for file in filter(Path.is_file, path.glob(pattern)):
                         yield ["--ro-bind", f"{covers}/empty", str(file)]
@@ -87,16 +93,18 @@ class SandboxedTools(Tools):
                 yield ["--ro-bind", f"{covers}/{'folder' if path.is_dir() else 'file'}", str(path)]
             elif path.is_dir():
                 if is_private(path / "data", self.workspace):
-                    # A mounted folder can't be renamed, which would make its files public.
+                    # Mount the folder so that it can't be renamed. Its files are private because of
+                    # its name, so a rename would expose them.
                     yield ["--bind", str(path), str(path)]
                 yield from self._covers(path, covers)
 
     def _look_through_history(self, repository: Path, _changed_at: int) -> bool:
-        """Say whether a repository never held a private file. `git show` could print one."""
-        # Git obeys a repository's own settings, which can name programs, so it runs behind walls.
+        """Return True if the repository never held a private file, which `git show` could print."""
+        # Run git inside the sandbox, because a repository's settings can make git run any program.
         walls = self._walls([["--ro-bind", str(self.workspace), str(self.workspace)]])
         log_all = "log --all --reflog -m --no-renames --name-only --format= -z"
-        each = f"git ls-files -z && git {log_all}"  # For the repository, then for each submodule.
+        # These commands list every file name in the history. They also run in each submodule.
+        each = f"git ls-files -z && git {log_all}"
         script = f'cd "$0" && {each} && git submodule -q foreach --recursive "{each}"'
         command = [*walls, "sh", "-c", script, str(repository)]
         with suppress(subprocess.SubprocessError):

@@ -1,4 +1,4 @@
-"""s15: starting the service."""
+"""Lesson s15: checking the options, and starting the HTTP service."""
 
 from __future__ import annotations
 
@@ -31,7 +31,8 @@ def redis_url() -> str:
     url = os.getenv("REDIS_URL", "").strip()
     if url and not url.startswith(("redis://", "rediss://")):
         raise InputError("REDIS_URL must start with redis:// or rediss://.")
-    # A `/`, `?` or `#` in the password ends the host early. The error would quote what precedes it.
+    # Reject a URL with a raw `/`, `?` or `#` in its password. The Redis client would take the text
+    # before that character for the address, and its error would print part of the password.
     if url and not re.fullmatch(r"rediss?://([^/?#]*@)?(\[.+\]|[^:/?#@]*)(:\d*)?([/?][^@]*)?", url):
         raise InputError("REDIS_URL is not a URL. In a password, write / ? and # as %2F %3F %23.")
     if url:
@@ -65,7 +66,7 @@ def _serve(args: Namespace, agent: Agent) -> None:
     with _listen(args.host, args.port) as listener:
         agent.connect()
         say(f"Serving on http://{args.host}:{listener.getsockname()[1]} (the routes are at /docs)")
-        # uvicorn raises the signal again once it has stopped. A plain exit sends the last spans.
+        # uvicorn raises SIGTERM again after it stops. Exit normally, so the last traces are sent.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
@@ -98,5 +99,6 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=1024)
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each event waits 40 ms.
+    # Send small packets at once. Otherwise each streamed event would be delayed by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -14,7 +14,7 @@ def state_folder() -> Path:
 
 
 def open_database(path: Path, schema: str) -> sqlite3.Connection:
-    """Open or make a database that only its owner can read. Threads must take turns with it."""
+    """Open or create a database that only its owner can read. Use it in one thread at a time."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(0o600)

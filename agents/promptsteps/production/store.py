@@ -1,4 +1,4 @@
-"""The service's records, in SQLite or Redis. Every write says what it expects to replace."""
+"""The service's records, in SQLite or Redis. A write fails if another write got there first."""
 
 import json
 import sqlite3
@@ -23,7 +23,7 @@ class Store(Protocol):
     def get(self, key: str) -> str | None: ...
 
     def swap(self, key: str, old: str | None, new: str, seconds: int | None) -> bool:
-        """Write `new` only if the value is still `old`, and say whether it was."""
+        """Store `new` under `key` only if the value is still `old`. Return True on success."""
 
 
 class SqliteStore:
@@ -44,7 +44,7 @@ class SqliteStore:
     def swap(self, key: str, old: str | None, new: str, seconds: int | None) -> bool:
         expires = None if seconds is None else time.time() + seconds
         with self.lock, self.db:
-            # The first write takes the database's lock, so no other process can come between.
+            # This DELETE locks the database, so no other process can write before the REPLACE.
             self.db.execute("DELETE FROM items WHERE expires <= ?", [time.time()])
             row = self.db.execute("SELECT value FROM items WHERE key = ?", [key]).fetchone()
             if (row[0] if row else None) != old:
@@ -63,7 +63,8 @@ class RedisStore:
 
     def __init__(self, url: str) -> None:
         self.redis = redis.Redis.from_url(url, decode_responses=True, socket_timeout=5)
-        with suppress(redis.RedisError):  # If Redis is down now, /ready will say so.
+        # Let the service start even if Redis is down. The /ready route reports the outage.
+        with suppress(redis.RedisError):
             policy = self.redis.info("memory").get("maxmemory_policy")
             if policy not in (None, "noeviction"):
                 raise InputError(
@@ -80,7 +81,7 @@ class RedisStore:
 
 
 class Record:
-    """One value kept for a user. The user is part of the key, so nobody can reach another's."""
+    """One stored value of one user. Its key includes the user, so no other user can reach it."""
 
     def __init__(self, store: Store, kind: str, user: str, name: str = "") -> None:
         self._store, self._seconds = store, LIFETIMES[kind]
@@ -92,7 +93,7 @@ class Record:
         self.value: Any = stored["value"]
 
     def save(self, value: object) -> bool:
-        """Return False, and save nothing, if it has changed since it was read."""
+        """Save `value` and return True, or return False if the record changed after being read."""
         raw = json.dumps({"format": FORMAT, "value": value})
         if saved := self._store.swap(self._key, self._raw, raw, self._seconds):
             self._raw, self.value = raw, value

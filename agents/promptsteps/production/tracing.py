@@ -1,4 +1,7 @@
-"""A span for each question, prompt build, model call and tool call. None holds any text."""
+"""Tracing: a timed record ("span") of each question, prompt build, model call and tool call.
+
+No span holds the text of a question, a prompt or a reply.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | None:
-    """Return a call's list price. An open model has one only at a `url` that sells it."""
+    """Return a model call's list price in dollars, or None if the price is unknown.
+
+    An open model's price depends on who hosts it, so `url` must be a known provider's.
+    """
     from genai_prices import Usage, calc_price
 
     usage = Usage(
@@ -30,11 +36,11 @@ def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | 
             return float(calc_price(usage, model, provider_api_url=url).total_price)
         return float(calc_price(usage, model).total_price)
     except LookupError:
-        return None  # A cost of zero would say that the call was free.
+        return None  # Returning 0 would wrongly say that the call was free.
 
 
 class Tracing(Middleware):
-    """Record the spans. List it first, so that they time all the other middleware."""
+    """Record how long each step takes. List this middleware first, so that it times the others."""
 
     def __init__(self) -> None:
         require("tracing", "opentelemetry.sdk", "opentelemetry.exporter.otlp", "genai_prices")
@@ -48,7 +54,8 @@ class Tracing(Middleware):
             return proceed(question)
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
-        with ExitStack() as building:  # The prompt is built between here and the model call.
+        # Time the building of the prompt, which lasts until `on_model_call` ends this span.
+        with ExitStack() as building:
             ctx.state["building"] = building
             building.enter_context(self._span("build_prompt", "", {"promptsteps.step": ctx.step}))
             return proceed()
@@ -86,7 +93,7 @@ class Tracing(Middleware):
             f"{operation} {target}".strip(),
             attributes={"gen_ai.operation.name": operation, "gen_ai.provider.name": "anthropic"}
             | about,
-            record_exception=False,  # A message can quote the user.
+            record_exception=False,  # An exception's message can quote what the user wrote.
             set_status_on_exception=False,
         ) as span:
             try:

@@ -1,16 +1,18 @@
-"""Looking for a word in a text."""
+"""Looking for a whole word in a text, for blocked words and for checking a test's answer."""
 
 import re
 import unicodedata
 
-UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7ff"  # Thai, Lao and East Asian words have no gap after them.
+# The characters of Thai, Lao and East Asian scripts, which put no spaces between words.
+UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7ff"
 
 
 def has_word(text: str, word: str, *, joiners: str = "") -> bool:
-    """Match whole words in any case or width, so that `3.12` doesn't pass for `3.1`.
+    """Return True if `text` has `word` as a whole word, ignoring case and character width.
 
-    Any of `joiners` between two digits makes one number of them: given ".", `3.12` holds no `12`,
-    and nor does `-12`. A guard gives none, since it must also find a part of a number.
+    `joiners` are the characters that join digits into one number. With ".", the word `12` is found
+    in neither `3.12` nor `-12`. The check for blocked words passes no joiners, because it must also
+    find a part of a number.
     """
     word = _fold(word)
     edge = "(?!)" if re.search(f"[{UNSPACED}]", word) else rf"[^\W_{UNSPACED}]"
@@ -23,7 +25,7 @@ def has_word(text: str, word: str, *, joiners: str = "") -> bool:
 
 
 def is_blank(word: str) -> bool:
-    """Say whether a word has nothing visible in it, in which case `has_word` never finds it."""
+    """Return True if `word` has no visible characters. `has_word` never finds such a word."""
     return not _fold(word)
 
 

@@ -1,4 +1,4 @@
-"""The checks of the exercises from s04 on. A check's docstring is the exercise's hint."""
+"""The checks for the exercises from lesson s04 on. Each check's docstring is shown as a hint."""
 
 import io
 import runpy
@@ -135,14 +135,17 @@ def s08_skill_index(exercise: Any) -> None:
         expect_not_in("A body stays out until it is asked for.", skill.body, all_of(request))
     expect_in("The model gets a tool to load a skill.", "load_skill", ", ".join(tools_of(request)))
     for name, skill in skills.items():
-        came = agent.registry.tools["load_skill"](name=name)  # `run` would hide an exception.
+        # Call the tool directly, because `registry.run` would catch the learner's exceptions.
+        came = agent.registry.tools["load_skill"](name=name)
         expect_in(f"load_skill({name!r}) returns that skill's body.", skill.body, came)
         for other in skills.keys() - {name}:
             expect_not_in("load_skill returns one body only.", skills[other].body, came)
 
 
 USERS = 2000
-SLACK = 7  # In percent. A fair choice strays this far less than once in a billion checks.
+# The share of users who get the new wording may miss its target by this many percentage points. A
+# correct solution misses by more in fewer than one check in a billion.
+SLACK = 7
 
 
 def s09_rollout(exercise: Any) -> None:
@@ -162,7 +165,7 @@ def s09_rollout(exercise: Any) -> None:
         share = 100 * len(group) / USERS
         if abs(share - percent) > (SLACK if 0 < percent < 100 else 0):
             expect(f"The share of {USERS} users who get the wording.", f"{percent}%", f"{share}%")
-    # Imitate a new process: run the file again, with a `hash` that gives other numbers.
+    # Imitate a new process, in which `hash` gives other numbers, by running the exercise again.
     rerun = runpy.run_path(
         exercise.__file__, {"hash": lambda value: hash((experiment, str(value)))}
     )
