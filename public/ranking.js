@@ -19,10 +19,21 @@ function processTerm(word) {
   return STOP_WORDS.has(lower) ? null : stemmer(lower.replace(/'s$/, ""));
 }
 
-function excerpt(text, terms) {
-  const matches = (sentence) => terms.filter((term) => sentence.toLowerCase().includes(term)).length;
-  const [best] = text.split(/(?<=[.?] |[。？])/).sort((one, other) => matches(other) - matches(one));
-  return best.length > 180 ? `${best.slice(0, 180)}…` : best;
+const LESSON = /^(?:s|lesson|第)\s*(\d\d?)\s*课?$/i; // Such as "s7" or "lesson 3".
+const EXCERPT_CHARS = 180;
+
+// Pick the sentence of `texts` that best shows why a result matched. In a tie, the first one wins.
+function excerpt(texts, query, terms) {
+  // A term is a word's stem, and the stem of "memory" is "memori".
+  const wanted = [query.toLowerCase(), ...terms.map((term) => term.replace(/i$/, ""))];
+  const matches = (sentence) => wanted.filter((each) => sentence.toLowerCase().includes(each));
+  const sentences = texts.flatMap((text) => text.split(/(?<=[.?] |[。？])/)).filter(Boolean);
+  const [best = ""] = sentences.sort((one, other) => matches(other).length - matches(one).length);
+  // If the sentence is too long to show, start just before the match.
+  const place = best.toLowerCase().indexOf(matches(best)[0] ?? "");
+  const start = place > EXCERPT_CHARS - 40 ? place - 40 : 0;
+  const end = start + EXCERPT_CHARS;
+  return (start ? "…" : "") + best.slice(start, end) + (end < best.length ? "…" : "");
 }
 
 export function makeSearch({ sections, names }, language) {
@@ -36,28 +47,39 @@ export function makeSearch({ sections, names }, language) {
       fuzzy: (term) => term.length > 5 && 1, // A long word may have one typo.
     },
   });
-  index.addAll(sections.map((each, id) => ({ ...each, id })).filter(({ page }) => page !== "source/"));
+  const numbered = sections.map((each, id) => ({ ...each, id }));
+  index.addAll(numbered.filter(({ page }) => !page.startsWith("source/")));
+  const classNames = Object.keys(names).filter((name) => /[a-z][A-Z]/.test(name));
+  const spelling = new Map(classNames.map((name) => [name.toLowerCase(), name]));
 
-  // A name from the code leads to the lesson that first has it, and then to its reference.
+  // Some queries name their result outright: a lesson's number, a name from the code, or a heading.
   function homesOf(query) {
+    const lesson = `/s${query.match(LESSON)?.[1].padStart(2, "0")}_`;
     const typed = query.replace(/^@?kit\.|\(\)$/g, "").replace(/^(?=\w+-\w)/, "--");
     const name = typed.replace(/^\w+(?=\.md$)/i, (stem) => stem.toUpperCase());
-    return Object.hasOwn(names, name) ? names[name].map((id) => ({ id, terms: [] })) : [];
+    return [
+      ...numbered.filter(({ page, anchor }) => page.startsWith("lessons") && page.includes(lesson) && !anchor),
+      ...(Object.hasOwn(names, name) ? names[name].map((id) => numbered[id]) : []),
+      ...numbered.filter(({ heading }) => heading.toLowerCase() === query.toLowerCase()),
+    ];
   }
 
   return (typed) => {
-    const query = typed.trim();
-    const found = [...homesOf(query), ...index.search(query)];
+    const query = typed.trim().replace(/\w+/g, (word) => spelling.get(word.toLowerCase()) ?? word);
     const readsChinese = language === "zh" || HAN.test(query);
     const pages = new Map();
-    for (const { id, terms } of found) {
+    for (const { id, terms = [] } of [...homesOf(query), ...index.search(query)]) {
       const section = sections[id];
       const isChinese = section.page.includes("/zh/");
       const key = section.page.replace("/zh/", "/"); // A page and its translation are one result.
       if (isChinese ? readsChinese && !pages.get(key)?.isChinese : !pages.has(key)) {
-        pages.set(key, { ...section, isChinese, excerpt: excerpt(section.text, terms) });
+        pages.set(key, { ...section, isChinese, terms });
       }
     }
-    return [...pages.values()].slice(0, 8);
+    return [...pages.values()].slice(0, 8).map((found) => {
+      // A section can match by its heading or its code alone. The rest of its page may then say more.
+      const others = sections.filter(({ page }) => page === found.page).map(({ text }) => text);
+      return { ...found, excerpt: excerpt([found.text, ...others, found.called], query, found.terms) };
+    });
   };
 }

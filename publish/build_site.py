@@ -20,6 +20,7 @@ COG_MARKER = re.compile(r"^<!-- \[\[\[.*\]\]\] -->$", re.MULTILINE)
 # What only a built site can offer takes the place of the text between these.
 FRAGMENT = re.compile(r"^<!-- site: (\w+) -->$.*?^<!-- end -->$", re.DOTALL | re.MULTILINE)
 FRAGMENTS = {"downloads": downloads.fragment, "playground": assemble.fragment}
+FRAGMENTS["try"] = lambda page: "**[Try it in your browser](lessons/playground.md)**"
 
 
 def gather() -> None:

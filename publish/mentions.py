@@ -14,9 +14,13 @@ from source_pages import MODULES, PACKAGE, SCRIPTS, SOURCES, page_of, text_of
 
 REFERENCE = "docs/command-line.md"
 OPTION = re.compile(r"(?<![\w-])(--?[a-zA-Z][\w-]*)")
+# A browser may wrap a line after a hyphen or before a bracket. A longer word may not fit a phone.
+SHORT_WORD = re.compile(r"(?<!\S)(\S{2,24})(?!\S)")
+COMMANDS = ":is(.language-sh, .language-bash, .language-console, .language-powershell) code"
 MODULE = re.compile(r"\b(promptsteps(?:\.\w+)+)")
 # The package defines these, but a page that has them alone means a command, a method or a block.
 OTHER_MEANINGS = {"explain", "run", "tool_result"}
+ABOUT_S03 = {"index", "playground"}  # On these pages, a name means the one in s03.
 MAY_WRAP = "article code:not(pre *), :is(.language-sh, .language-bash, .language-console) code"
 Targets = dict[str, str]  # A mention, and the URL that it leads to.
 
@@ -27,9 +31,10 @@ def link_pages(pages: list[str]) -> None:
     options, names = _anchor_options(soups[REFERENCE]), _unique_names()
     for page, soup in soups.items():
         in_manual = page.startswith("docs/")
-        # A lesson's own ContextBuilder beats the package's. The pages around the core mean s03's.
-        script = next((s for s in SCRIPTS if Path(s).stem == Path(page).stem), SCRIPTS[2])
-        targets = names if in_manual else names | _defined_in(script)
+        # On a lesson's page, the script's own ContextBuilder beats the package's.
+        stem = Path(SCRIPTS[2] if Path(page).stem in ABOUT_S03 else page).stem
+        script = next((each for each in SCRIPTS if Path(each).stem == stem), "")
+        targets = names | _defined_in(script) if script else names
         for code in soup.select("article code:not(pre *, a *, h1 *, h2 *, h3 *)"):
             name = code.text.partition("(")[0].removeprefix("@").removeprefix("kit.")
             # Beside an exercise's file, a name is the exercise's own, and not the working one.
@@ -40,12 +45,16 @@ def link_pages(pages: list[str]) -> None:
             # In a command, a short option is as likely to be grep's or curl's.
             ours = {o: to for o, to in options.items() if o.startswith("--") or o == code.text}
             _link_words(soup, code, OPTION, {} if in_manual else ours, page)
+        for code in soup.select(COMMANDS):
+            _keep_words_whole(soup, code)
         for code in soup.select(":is(.language-diff, .language-python) code"):
             _link_words(soup, code, MODULE, names, page)
         for block in soup.select(".language-console, .language-text"):  # Output: nothing to paste.
             block["class"] = " ".join([*block.get_attribute_list("class"), "no-copy"])
         for code in soup.select("td code, th code"):
             code.attrs |= {} if " " in code.text else {"class": "whole"}
+        for cell in soup.select("td"):
+            cell.attrs |= {"class": "prose"} if len(cell.text) > 40 else {}
         files[page].write_text(str(soup), "utf-8")
 
 
@@ -61,6 +70,14 @@ def _link_words(
                 tag.name, tag["href"] = "a", relative(targets[piece], url(page))
             pieces.append(tag if number % 2 else piece)
         text.replace_with(*pieces)
+
+
+def _keep_words_whole(soup: BeautifulSoup, code: Tag) -> None:
+    """Let a command wrap only between its words, so that `-Force` is never read as two."""
+    for text in code.find_all(string=SHORT_WORD):
+        pieces = SHORT_WORD.split(str(text))
+        spans = [soup.new_tag("span", attrs={"class": "word"}, string=each) for each in pieces]
+        text.replace_with(*(spans[n] if n % 2 else each for n, each in enumerate(pieces)))
 
 
 def _anchor_options(reference: BeautifulSoup) -> Targets:

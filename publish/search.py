@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, Tag
 
 from places import SITE, from_npm, relative, save, url, words
+from source_pages import SOURCES, page_of, text_of
 
 FOLDER = SITE / "search"
 LIBRARIES = {
@@ -19,13 +20,15 @@ LIBRARIES = {
 }
 NAME = re.compile(r"[\w.-]*\.(?:md|py|toml|txt|jsonl?|env)\b|[\w-]+")
 API = "docs/api"
-# A name leads to the first section that has it, in each of these groups of pages.
-HOMES = [r"lessons/s\d", r"lessons/zh/s\d", "docs/command-line", API, "docs/[^c]", "source/"]
+# A name leads to the first section that has it, in each of these groups of pages. Before those
+# comes a section that has the name of a Python file in its heading.
+HOMES = [r"lessons/s\d", r"lessons/zh/s\d", "source/", "docs/command-line", API, "docs/[^c]"]
+TRANSLATORS_NOTE = "由模型译自"
 
 
 def write(pages: list[str]) -> None:
-    pages = [url(page) for page in [*pages, "source/index.md"]]
-    sections = [section for page in pages for section in _sections(page)]
+    sections = [section for page in pages for section in _sections(url(page))]
+    sections += [_source_page(name) for name in sorted(SOURCES, key=len) if name.endswith(".py")]
     links = [link for section in sections for link in section.pop("links")]
     names: dict[str, dict[str, int]] = {}
     for number, section in enumerate(sections):
@@ -34,11 +37,15 @@ def write(pages: list[str]) -> None:
             dict.fromkeys(text for target, text in links if target == place)
         )
         home = next((each for each in HOMES if re.match(each, section["page"])), "")
-        for name in NAME.findall(section.pop("code")) if home else []:
-            names.setdefault(name, {}).setdefault(home, number)
+        for name in NAME.findall(section.pop("code")):
+            if home:
+                names.setdefault(name, {}).setdefault(home, number)
+            if name.endswith(".py") and name in section["heading"].split():
+                names.setdefault(name, {}).setdefault("heading", number)
     # A plain word, such as `install`, is a name only if the API has it.
     names = {n: found for n, found in names.items() if re.search("[-._A-Z]", n) or API in found}
-    homes = {name: [found[h] for h in HOMES if h in found] for name, found in names.items()}
+    order = ["heading", *HOMES]
+    homes = {name: [found[h] for h in order if h in found] for name, found in names.items()}
     save(FOLDER / "index.json", json.dumps({"sections": sections, "names": homes}))
     for package, files in LIBRARIES.items():
         from_npm(package, {name: FOLDER / target for name, target in files.items()})
@@ -48,6 +55,13 @@ def write(pages: list[str]) -> None:
         script = f'<script id="search-script" type="module" data-words="{labels}" '
         script += f'src="{relative("public/search.js", page)}"></script>'
         save(file, file.read_text("utf-8").replace("</body>", f"{script}</body>"))
+
+
+def _source_page(name: str) -> dict[str, Any]:
+    """Describe a file's own page by the file's first line. Only the file's name finds it."""
+    text = text_of(name).partition("\n")[0].strip('"')
+    place = {"page": url(page_of(name)), "anchor": ""}
+    return place | {"title": name, "heading": name, "text": text, "code": name, "links": []}
 
 
 def _sections(page: str) -> Iterator[dict[str, Any]]:
@@ -66,6 +80,7 @@ def _sections(page: str) -> Iterator[dict[str, Any]]:
         for block in (block for tag in body for block in tag.select("pre")):
             block.decompose()
         body = [tag for tag in body if "byline" not in tag.get_attribute_list("class")]
+        body = [tag for tag in body if TRANSLATORS_NOTE not in tag.text]
         text = " ".join(" ".join(tag.text for tag in body).split())
         # What a link says describes its target, often in other words than the target's own.
         found = [link for tag in body for link in tag.select("a[href]")]

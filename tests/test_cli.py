@@ -77,3 +77,10 @@ def test_the_wheel_runs_from_any_folder(api, workspace, tmp_path):
     assert execute([*CLI, "list"], env=env).stdout.startswith("s02")
     assert execute([*CLI, "run", "s03", "q", "--model", "m"], env=env).stdout == "ok\n"
     assert api.requests[0]["model"] == "m"
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("agents/s*.py")), ids=lambda file: file.stem)
+def test_before_any_install_a_script_says_what_to_install(script):
+    result = execute([sys.executable, "-S", script, "--show-prompt"])  # -S hides every library.
+    [line] = result.stderr.splitlines()
+    assert (result.returncode, "run pip install -e ." in line) == (2, True)

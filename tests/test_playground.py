@@ -364,3 +364,63 @@ def test_each_source_has_its_own_colour_in_light_and_dark(tab):
     tab.get_by_title("Switch to dark mode").click()
     expect(tab.locator("body")).to_have_attribute("data-md-color-scheme", "slate")
     assert len(light | {style(tab, label, "color") for label in labels}) == 8
+
+
+@pytest.mark.parametrize("mistake", ["oops", "while True: pass"])
+def test_a_failed_class_never_brings_back_replaced_text(tab, mistake):
+    load(tab)
+    tab.fill("#agents", "My rules.")
+    run_class(tab, CLASS.replace(HINT, f"        {mistake}"))
+    tab.reload()
+    expect(tab.locator("#error")).not_to_be_empty()
+    assert "kettle" not in prompt(tab)
+    expect(tab.locator("#prompt")).to_contain_text("My rules.")
+    expect(tab.locator("#error")).not_to_be_empty()
+    tab.click("#reset-class")
+    expect(tab.locator("#stale")).to_be_hidden()
+    expect(tab.locator("#total")).to_have_text(re.compile(r"^About \d+ tokens\.$"))
+    expect(tab.locator("#added")).to_be_empty()
+
+
+def test_a_class_that_was_typed_and_not_run_says_to_press_run(tab):
+    load(tab)
+    tab.click("#class-tab")
+    tab.fill("#draft", CLASS + "# Not run yet.")
+    tab.click("#files-tab")
+    expect(tab.get_by_text("press Run")).to_be_visible()
+
+
+def test_a_letter_typed_after_a_button_stays_on_the_page(tab, base):
+    load(tab)
+    for key in "np.,":
+        tab.click("#reset-files")
+        tab.keyboard.press(key)
+    tab.locator("#identity").press_sequentially("np.,")
+    expect(tab.locator("#prompt")).to_contain_text("np.,")
+    assert tab.url == base + PAGE
+
+
+@both_widths
+def test_the_line_of_an_error_is_selected_and_in_view(tab):
+    load(tab)
+    padding = "# A line.\n" * 80
+    run_class(tab, f"{padding}oops\n{padding}{CLASS}")
+    expect(tab.locator("#error")).to_contain_text("line 81")
+    selected, in_view = tab.locator("#draft").evaluate(
+        """box => {
+          const { left, top } = box.getBoundingClientRect();
+          const y = top + 81 * parseFloat(getComputedStyle(box).lineHeight) - box.scrollTop;
+          const text = box.value.slice(box.selectionStart, box.selectionEnd);
+          return [text, document.elementFromPoint(left + 20, y) === box];
+        }"""
+    )
+    assert (selected, in_view) == ("oops", True)
+
+
+def test_reset_clears_a_stopped_loop_before_python_is_back(tab):
+    load(tab)
+    tab.context.route("**/pyodide.asm.wasm", lambda _: None)
+    run_class(tab, CLASS.replace(HINT, "        while True: pass"))
+    expect(tab.locator("#error")).to_contain_text("endless loop")
+    tab.click("#reset-class")
+    assert tab.text_content("#error") == ""

@@ -1,6 +1,7 @@
 """The practice folder, and the commands that go with it."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -105,7 +106,8 @@ def test_watch_moves_on_and_ends_when_all_pass(shop):
         for name in (FIRST, SECOND):
             assert any(f"{name}.py does not pass" in line for line in watch.stdout)
             save([name])
-        assert "18 of 18" in watch.stdout.read()
+        counts = re.findall(r"(\d+ of \d+ \w+) exercises pass", watch.stdout.read())
+        assert counts[-2:] == ["8 of 8 core", "10 of 10 optional"]
     assert watch.returncode == execute([*CLI, "check"]).returncode == 0
 
 

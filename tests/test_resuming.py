@@ -2,12 +2,12 @@
 
 import ast
 import json
-import os
 import re
 import signal
 import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
+from threading import Event, main_thread
 from unittest.mock import patch
 
 import pytest
@@ -26,8 +26,10 @@ def without_marks(messages):
     return json.dumps(messages).replace(', "cache_control": {"type": "ephemeral"}', "")
 
 
-@both
-def test_the_past_is_kept_and_an_edit_arrives_as_a_note(run, api, workspace, program):
+@pytest.mark.parametrize("source", [ONE_FILE, ROOT / "agents/s06_middleware.py"])
+def test_the_past_is_kept_and_an_edit_arrives_as_a_note(run, api, workspace, source):
+    program = workspace / "program.py"
+    program.write_text(source.read_text().replace("(__doc__, ", '(__doc__, "--conversation", '))
     for rule in ["<old>", "<new>", "<new>", ""]:
         write(workspace, {"AGENTS.md": rule})
         assert run(program, "q", *SAVED).stdout == "ok\n"
@@ -102,7 +104,17 @@ def test_the_pages_program_asks_first_and_refunds_once(run, api):
     assert "Denied" in denied and "now refunded" in done and "earlier" in again
     with closing(sqlite3.connect("refunds.db")) as db:
         assert db.execute("SELECT * FROM refunds").fetchall() == [(1042,)]
-    assert "3 working days" in run(REFUNDS, "--show-prompt").stdout
+
+
+def test_the_pages_program_sends_only_the_parts_that_it_names(run, api, workspace):
+    write(workspace, {"AGENTS.md": "Use tabs.", "EXPERIENCE.md": "- A refund can fail."})
+    run(REFUNDS, "Why did my refund fail?")
+    [request] = api.requests
+    assert system_of(request) == (
+        "You are the refunds clerk of a tea shop. Answer briefly.\n\n---\n\n"
+        "## Refunds\n\n- A refund reaches the customer's card in 3 working days."
+    )
+    assert "<note" not in all_text(request)
 
 
 def test_it_uses_public_names_only():
@@ -126,13 +138,17 @@ ACTS = {ONE_FILE: calls("shell", command="echo 1042"), REFUNDS: calls("refund_or
 @both
 @pytest.mark.parametrize("ctrl_c", [False, True])
 def test_a_later_process_is_told_which_calls_ran(run, api, program, ctrl_c):
+    ended = Event()
+
     def fail(_):
-        if ctrl_c:
-            os.kill(os.getpid(), signal.SIGINT)
+        if ctrl_c:  # Hold the reply back, or it might arrive before the signal does.
+            signal.pthread_kill(main_thread().ident, signal.SIGINT)
+            ended.wait(60)
         return fails(400)
 
     api.script(ACTS[program], fail, says("ok"))
     assert run(program, "<failed>", "--yes", *SAVED).returncode == (130 if ctrl_c else 1)
+    ended.set()
     run(program, "Go on.", *SAVED)
     told = all_text(api.requests[-1])
     assert "1042" in told and "<failed>" not in told

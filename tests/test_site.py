@@ -258,7 +258,7 @@ def test_the_language_switch_works_both_ways(tab, base, path):
 def test_next_follows_the_course_in_each_language(tab, base, folder):
     tab.goto(folder)
     pages = [*(script.stem for script in course.lessons()[:3]), "ignored_rule"]
-    pages += [] if "zh" in folder else ["build_your_own"]
+    pages += [] if "zh" in folder else ["build_your_own", "teach_a_team"]
     for path in [*(folder + page for page in pages), "lessons/s04_builders"]:
         tab.locator(".md-footer__link--next").click()
         expect(tab).to_have_url(f"{base}{path}/")
@@ -312,7 +312,6 @@ def test_the_chinese_pages_have_chinese_controls(tab):
 TAUGHT_IN = {
     "AGENTS.md": "s03",
     "claude.md": "s03",
-    "agent.py": "s03",
     "SKILL.md": "s08",
     "guards.py": "s12",
     "--explain": "s04",
@@ -336,8 +335,42 @@ def test_search_finds_the_lesson_that_teaches_a_name(tab):
     for words, lesson in TAUGHT_IN.items():
         found = first_three(tab, words)
         assert f"/site/lessons/{lesson}" in found, words
-        assert "/source/agents" not in found, words
+        assert not found.split()[0].count("/source/"), words
     assert "/docs/models/" in first_three(tab, ".env")
+
+
+def test_a_query_that_names_a_page_finds_it_first(tab, base):
+    open_search(tab, "")
+    for name in ("ContextBuilder", "ToolRegistry"):
+        assert results(tab, name.lower()) == results(tab, name) != []
+    for words, page in {
+        "s7": "lessons/s07_workspace/",
+        "S12": "lessons/s12_guards/",
+        "lesson 3": S03,
+        "第 2 课": "lessons/zh/s02_tools/",
+        "budget.py": "lessons/s10_budget/",
+        "agent.py": "lessons/build_your_own/#from-agentpy",
+        "fence.py": "source/agents/promptsteps/local/fence.py/",
+        "install": "lessons/#install",
+        "安装": "lessons/zh/#install",
+    }.items():
+        assert results(tab, words)[0].startswith(base + page), words
+
+
+@pytest.mark.parametrize("words", ["系统提示词", "AGENTS.md", "memory"])
+def test_an_excerpt_shows_why_its_result_matched(tab, words):
+    open_search(tab, "")
+    results(tab, words)
+    excerpts = tab.locator("#results small").all_text_contents()
+    assert [words.lower() in each.lower() for each in excerpts[:3]] == [True] * 3, excerpts
+    assert "由模型译自" not in "".join(excerpts)
+
+
+def test_everyday_words_find_approval_guards_and_the_free_model(tab):
+    open_search(tab, "")
+    found = first_three(tab, "stop it from deleting my files")
+    assert "/s02_tools/" in found and "/s12_guards/" in found
+    assert "/docs/models/" in first_three(tab, "can I run it without paying for a key")
 
 
 @on_a_phone
@@ -451,3 +484,39 @@ def test_on_a_phone_a_tables_names_stay_whole_and_every_command_wraps(tab, paths
         assert tab.locator("table :is(code, a:not(:has(code)))").evaluate_all(broken) == [], path
         clipped = "all => all.filter(code => code.scrollWidth > code.clientWidth).length"
         assert tab.locator(commands).evaluate_all(clipped) == 0, path
+
+
+def test_a_name_links_to_no_other_files_definition(site):
+    page = article(site, "lessons/build_your_own")
+    assert page.find("code", string="main")
+    assert not page.select("a[href*='s03_system_prompt.py']")
+
+
+@on_a_phone
+def test_on_a_phone_a_table_of_sentences_has_several_words_a_line(tab):
+    for path in ("lessons/build_your_own/", "lessons/", "docs/command-line/"):
+        tab.goto(path)
+        long = "all => all.filter(cell => cell.innerText.length > 60).map(c => c.clientWidth)"
+        assert min(tab.locator("td").evaluate_all(long)) > 150, path
+
+
+@on_a_phone
+@pytest.mark.parametrize("path", ["", "lessons/", "lessons/zh/"])
+def test_on_a_phone_the_set_up_commands_wrap_only_between_words(tab, path):
+    tab.goto(path)
+    broken = tab.locator(":is(.language-sh, .language-powershell) code").evaluate_all(
+        """all => all.flatMap(code => {
+          const walker = document.createTreeWalker(code, NodeFilter.SHOW_TEXT), letters = [];
+          while (walker.nextNode())
+            for (let at = 0; at < walker.currentNode.length; at++) {
+              const range = new Range();
+              range.setStart(walker.currentNode, at);
+              range.setEnd(walker.currentNode, at + 1);
+              letters.push([...range.getClientRects()].at(-1)?.top);
+            }
+          return [...code.textContent.matchAll(/\\S+/g)]
+            .filter(({ 0: word, index }) => letters[index] !== letters[index + word.length - 1])
+            .map(([word]) => word).filter(word => word.length < 25);
+        })"""
+    )
+    assert broken == []

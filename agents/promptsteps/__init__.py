@@ -6,6 +6,10 @@ A name is imported when it is first used, so that s01 never loads what s15 needs
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from promptsteps.support.errors import exit_unless_installed
+
+exit_unless_installed()
+
 _NAMES = {
     "kit": ["Tools", "ask_first", "connect", "parse_args"],
     "builders": ["ContextBuilder", "Contribution", "Request", "Section"],

@@ -101,7 +101,7 @@ class StageHint(Middleware):
 
 
 def list_files(ctx: CallContext) -> str:
-    """A resolver that names what is at the top of the workspace."""
+    """List the files at the top of the workspace, for `ProjectContext` to add to the prompt."""
     names = sorted(path.name for path in ctx.agent.context.workspace.iterdir())
     names = [name for name in names if name.isprintable() and not name.startswith((".", "__"))]
     if len(names) > MAX_LISTED_FILES:

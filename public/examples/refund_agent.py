@@ -4,16 +4,7 @@ import sqlite3
 from argparse import Namespace
 from contextlib import closing
 
-from promptsteps import (
-    Agent,
-    ContextBuilder,
-    Request,
-    ToolRegistry,
-    add_builders,
-    ask_first,
-    chat,
-    parse_args,
-)
+from promptsteps import Agent, ContextBuilder, Request, ToolRegistry, ask_first, chat, parse_args
 
 ORDERS = {1042: ("sencha", 450), 1043: ("oolong", 620)}
 
@@ -29,9 +20,10 @@ def look_up_order(order: int) -> str:
 def refund_order(order: int) -> str:
     """Refund an order in full."""
     found = look_up_order(order)
-    with closing(sqlite3.connect("refunds.db")) as db, db:  # The second `db` commits.
+    # `closing` closes the database at the end, and `with db` commits the change before that.
+    with closing(sqlite3.connect("refunds.db")) as db, db:
         db.execute("CREATE TABLE IF NOT EXISTS refunds (id INTEGER PRIMARY KEY)")
-        # The order is the key, so a call that is repeated can't refund it twice.
+        # The order's number is the table's key, so a repeated call can't refund the order twice.
         is_new = db.execute("INSERT OR IGNORE INTO refunds VALUES (?)", [order]).rowcount
     return f"{found} It is now refunded." if is_new else f"{found} It was refunded earlier."
 
@@ -40,10 +32,16 @@ def build_agent(args: Namespace) -> Agent:
     registry = ToolRegistry()
     registry.register(look_up_order)
     registry.register(ask_first(refund_order, args.yes))
-    context = ContextBuilder(args.workspace, registry)
-    add_builders(context)  # The identity, the runtime context, AGENTS.md and the tool hint.
 
-    @context.builder(priority=35)
+    # A new ContextBuilder is empty, so the two functions below make the whole system prompt.
+    # The one with the lower priority comes first.
+    context = ContextBuilder(args.workspace, registry)
+
+    @context.builder(priority=10)
+    def identity(request: Request) -> str:
+        return "You are the refunds clerk of a tea shop. Answer briefly."
+
+    @context.builder(priority=20)
     def refund_policy(request: Request) -> str:
         return "## Refunds\n\n- A refund reaches the customer's card in 3 working days."
 

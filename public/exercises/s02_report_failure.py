@@ -28,7 +28,7 @@ def run_tool(call: ToolUseBlock, tools: dict[str, Callable[..., str]]) -> ToolRe
     # -- solved
     try:
         text, failed = tools[call.name](**call.input), False
-    except Exception as error:  # The model reads what went wrong, and can try another way.
+    except Exception as error:  # Send the error to the model, so that it can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
     # -- given

@@ -21,7 +21,8 @@ PYODIDE = "pyodide@314.0.8"
 LOADED_BY_IMPORT = ["pyodide.mjs", "pyodide.asm.mjs"]
 LOADED_BY_FETCH = ["pyodide.asm.wasm", "python_stdlib.zip", "pyodide-lock.json"]
 # The scripts' own `kit` reads the files. It imports the SDK and rich only when it needs them.
-MODULES = ["__init__.py", "kit.py", "local/__init__.py", "local/client.py", "support/*.py"]
+MODULES = ["__init__.py", "builders.py", "kit.py", "local/__init__.py", "local/client.py"]
+MODULES += ["support/*.py"]
 
 
 def write() -> None:

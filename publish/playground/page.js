@@ -18,7 +18,8 @@ const PAUSE_MS = 1500; // Keystrokes in one field with less than this between th
 let unsaved = {}; // Edits that the browser would not store.
 let state = latest();
 let shown = { state: ORIGINAL, view: "now" }; // The last request that gave a prompt.
-let before = null; // The state that was shown when the last edit began.
+let before = null; // The state when the last edit began, with the last class that worked.
+let failedCode = null; // The class that the error on the page is about.
 let lastEdit = {};
 
 function latest() {
@@ -91,29 +92,58 @@ function showPrompt({ parts, tokens, change, reused, added, removed, log }) {
   $("prompt").scrollTop = place - $("prompt").clientHeight / 2;
 }
 
+const hasTheFilesOf = (other) => PANELS.files.every((name) => same(state[name], other[name]));
+
 // Dim the prompt if the last run failed, or if it was not built from what the controls now hold.
 function showStale() {
-  const wanted = { ...state, code: state.draft };
-  const fresh = Object.keys(defaults).every((name) => same(wanted[name], shown.state[name]));
+  const fresh = hasTheFilesOf(shown.state) && state.draft === shown.state.code;
   const failed = $("error").textContent !== "";
   $("result").classList.toggle("stale", failed || !fresh || view() !== shown.view);
+  $("stale").textContent = state.draft === state.code ? words.stale : words.not_run;
 }
 
 function showResult(request, result) {
-  const { error, line, stopped } = result;
-  const code = request.state.code.split("\n")[line - 1]?.trim() ?? "";
-  const message = stopped ? say("stopped", { seconds: MAX_SECONDS }) : (error ?? "");
-  $("error").textContent = (line ? say("line", { line, code }) : "") + message;
-  if (message) {
-    $("log").textContent = result.log ?? "";
-    $("added").textContent = $("removed").textContent = "";
-    // If a saved class fails as the page loads, show it, so that the Reset in sight is its own.
-    if (!lastEdit.time && state.code !== ORIGINAL.code && !$("files").matches(":focus-within")) openTab($("class-tab"));
-  } else {
+  if (!result.error && !result.stopped) {
+    // A stand-in is the last class that worked. The failed class's error and output stay.
+    if (!request.isStandIn) $("error").textContent = "";
+    const log = request.isStandIn ? $("log").textContent : result.log;
     shown = request;
     showPrompt(result);
+    $("log").textContent = log;
+  } else if (!request.isStandIn && request.state.code === state.code) {
+    showError(result);
+    if (!hasTheFilesOf(shown.state)) {
+      // The prompt holds text that the visitor has replaced, so build it again with a stand-in.
+      $("prompt").replaceChildren();
+      const standIn = { ...state, code: shown.state.code };
+      waiting ??= { state: standIn, before: standIn, view: view(), isStandIn: true };
+    }
   }
   showStale();
+}
+
+function showError({ error, line, stopped, log }) {
+  const code = state.code.split("\n")[line - 1]?.trim() ?? "";
+  const message = stopped ? say("stopped", { seconds: MAX_SECONDS }) : error;
+  failedCode = state.code;
+  $("error").textContent = (line ? say("line", { line, code }) : "") + message;
+  $("log").textContent = log ?? "";
+  $("added").textContent = $("removed").textContent = $("total").textContent = "";
+  if (line && lastEdit.field === "run" && state.draft === state.code) selectLine(line);
+  // If a saved class fails as the page loads, show it, so that the Reset in sight is its own.
+  if (!lastEdit.time && state.code !== ORIGINAL.code && !$("files").matches(":focus-within")) openTab($("class-tab"));
+}
+
+// Select a line of the class, and scroll both the editor and the page to it.
+function selectLine(number) {
+  const editor = $("draft");
+  const lines = editor.value.split("\n").slice(0, number);
+  const end = lines.join("\n").length;
+  editor.focus({ preventScroll: true });
+  editor.setSelectionRange(end - lines.at(-1).length, end);
+  const depth = number * parseFloat(getComputedStyle(editor).lineHeight);
+  editor.scrollTo(0, depth - editor.clientHeight / 2);
+  scrollBy(0, editor.getBoundingClientRect().top + depth - editor.scrollTop - innerHeight / 2);
 }
 
 function showStatus(key) {
@@ -173,14 +203,15 @@ function stop() {
 }
 
 function refresh() {
+  if (state.code !== failedCode) $("error").textContent = "";
   showStale();
   waiting = { state, before: before ?? state, view: view() };
   sendNext();
 }
 
 function edit(changes, field) {
-  const continued = field && field === lastEdit.field && Date.now() - lastEdit.time < PAUSE_MS;
-  if (!continued) before = shown.state;
+  const continued = TEXTS.includes(field) && field === lastEdit.field && Date.now() - lastEdit.time < PAUSE_MS;
+  if (!continued) before = { ...state, code: shown.state.code };
   lastEdit = { field, time: Date.now() };
   save(changes);
   refresh();
@@ -239,8 +270,10 @@ onkeydown = (event) => {
   }
   event.preventDefault();
 };
+// The theme turns the page on these keys, and a visitor who has just pressed a button may type one.
+addEventListener("keydown", (event) => /^[np.,]$/.test(event.key) && event.stopImmediatePropagation(), true);
 $("retry").onclick = startPython; // A reload would lose edits that the browser would not store.
-$("run").onclick = () => edit({ code: state.draft });
+$("run").onclick = () => edit({ code: state.draft }, "run");
 for (const panel in PANELS) {
   $(`reset-${panel}`).onclick = () => reset(panel);
   $(`undo-${panel}`).onclick = () => undo(panel);
@@ -263,6 +296,6 @@ onstorage = onpageshow = () => {
 
 showFields();
 $("fields").disabled = false;
-showPrompt(preview);
+if (hasTheFilesOf(ORIGINAL)) showPrompt(preview);
 startPython();
 refresh();

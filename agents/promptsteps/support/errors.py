@@ -48,6 +48,15 @@ def installed(*modules: str) -> bool:
         return False
 
 
+def exit_unless_installed() -> None:
+    """End with one line that says what to install, if a script is run before any `pip install`."""
+    # The playground runs in a browser, where it needs none of these libraries.
+    if sys.platform != "emscripten" and not installed("anthropic", "dotenv", "pydantic", "rich"):
+        command = f"pip install -e . in {CHECKOUT}" if CHECKOUT else "pip install promptsteps"
+        print(f"The course's libraries are not installed: run {command}.", file=sys.stderr)
+        sys.exit(2)
+
+
 def require(extra: str, *modules: str) -> None:
     """Raise if a module is missing. For a lesson, name the one extra that has all that it needs."""
     if not installed(*modules):

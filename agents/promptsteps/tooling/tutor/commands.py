@@ -97,9 +97,12 @@ def _fault(name: str, file: Path, skim: bool) -> str:
 def _report(faults: dict[str, str]) -> None:
     failing = [name for name, fault in faults.items() if fault]
     if len(faults) > 1:
-        for name, fault in faults.items():
-            _print(f"  {'to do' if fault else 'done '}  {name}")
-        _print(f"{len(faults) - len(failing)} of {len(faults)} exercises pass.\n")
+        core = [name for name in faults if name < "s04"]
+        for part, names in {"core": core, "optional": list(faults)[len(core) :]}.items():
+            for name in names:
+                _print(f"  {'to do' if faults[name] else 'done '}  {name}")
+            passed = sum(not faults[name] for name in names)
+            _print(f"{passed} of {len(names)} {part} exercises pass.\n")
         if failing and failing[0] >= "s04":
             _print("You have finished the core, s01 to s03. The rest are optional.\n")
     if failing:
