@@ -16,7 +16,7 @@ import sqlite3
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -533,25 +533,22 @@ def main() -> int:
         tools.result_chars = min(MAX_RESULT_CHARS, model.window // 3)
     run = partial(run_tool, registry=registry, tools=tools, yes=args.yes)
     file = args.conversation and args.conversation.expanduser().resolve()
-    lock = file and lock_for_this_run(file)
-    chat = open_conversation(file, sections, registry)
-    for question in [args.question] if args.question else filter(str.strip, sys.stdin):
-        try:
-            # Rebuild the prompt for each question, so that an edit to AGENTS.md applies at once.
-            sections = build_sections(tools.workspace, [tool["name"] for tool in chat.tools])
-            with chat.question(question.strip(), sections):
-                say(agent_loop(chat, model, run), answer=True)
-        except (AgentError, anthropic.AnthropicError) as error:
-            say(f"error: {hide_keys(describe(error))}")
-            exit_code = 1
-        finally:
-            if file and chat.messages:
-                # Only you may read the saved conversation, since it quotes the files that were
-                # read.
-                with rewriting(file, mode=0o600) as draft:
-                    draft.write(chat.model_dump_json().encode())
-    if lock:
-        lock.close()
+    with closing(lock_for_this_run(file)) if file else nullcontext():
+        chat = open_conversation(file, sections, registry)
+        for question in [args.question] if args.question else filter(str.strip, sys.stdin):
+            try:
+                # Rebuild the prompt for each question, so that edits to AGENTS.md apply at once.
+                sections = build_sections(tools.workspace, [tool["name"] for tool in chat.tools])
+                with chat.question(question.strip(), sections):
+                    say(agent_loop(chat, model, run), answer=True)
+            except (AgentError, anthropic.AnthropicError) as error:
+                say(f"error: {hide_keys(describe(error))}")
+                exit_code = 1
+            finally:
+                if file and chat.messages:
+                    # The saved conversation quotes your files, so only you may read it.
+                    with rewriting(file, mode=0o600) as draft:
+                        draft.write(chat.model_dump_json().encode())
     return exit_code
 
 

@@ -60,7 +60,10 @@ def test_a_failing_hook_stops_the_question(agent, api, hook):
     chat = Conversation()
     with pytest.raises(ZeroDivisionError):
         agent.ask("q", chat)
-    assert (ran, chat.messages) == ([], [])
+    assert ran == []
+    # The loop can't tell whether a failing on_acting had run the tool, so it leaves a note.
+    kept = ["Result: unknown" in message["content"] for message in chat.messages]
+    assert kept == ([True] if hook == "on_acting" else [])
 
 
 @pytest.mark.parametrize(
