@@ -42,7 +42,7 @@ class AgentError(Exception):
     """An expected failure, which is shown as a one-line message instead of a traceback."""
 
 
-# The prompt
+# Building the system prompt: the instructions that the model gets with every request
 
 
 def build_sections(workspace: Path, tool_names: list[str]) -> dict[str, str]:
@@ -77,7 +77,7 @@ def join(sections: dict[str, str]) -> str:
     return "\n\n---\n\n".join(text for text in sections.values() if text)
 
 
-# The conversation
+# Keeping the conversation: the messages so far, which can be saved and resumed
 
 
 class Conversation(BaseModel, extra="forbid"):
@@ -90,11 +90,11 @@ class Conversation(BaseModel, extra="forbid"):
     system: str
     tools: list[Any]
     messages: list[Any] = []
-    sections_sent: dict[str, str]  # Each part of the prompt, by name, as the model last saw it.
+    sections_sent: dict[str, str]  # The text that the model last saw for each part of the prompt.
 
     @contextmanager
     def question(self, text: str, sections: dict[str, str]) -> Iterator[None]:
-        """Add a question, preceded by a note to the model on each part of the prompt that changed.
+        """Add the user's question. If the prompt has changed, add notes first to tell the model.
 
         If the `with` block fails, remove the question and every message after it.
         """
@@ -109,7 +109,7 @@ class Conversation(BaseModel, extra="forbid"):
         try:
             yield
         except BaseException:
-            # What the tools did can't be undone, so tell the model which calls it had made.
+            # The question failed, but its tool calls can't be undone. Tell the model about them.
             undone = [block for message in self.messages[start:] for block in message["content"]]
             del self.messages[start:]
             if calls := [f"{b['name']} {b['input']}" for b in undone if b["type"] == "tool_use"]:
@@ -166,7 +166,7 @@ def lock_for_this_run(file: Path) -> sqlite3.Connection:
     return lock
 
 
-# The loop
+# The agent loop: call the model, run the tools that it asks for, and repeat until it answers
 
 
 def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any]) -> str:
@@ -180,8 +180,8 @@ def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any
                 messages=chat.with_cache_mark(),
             )
         except anthropic.BadRequestError as error:
-            # The API rejects thinking that another model wrote, as when you resume a conversation
-            # on a new model. Delete the thinking and try again.
+            # A resumed conversation may hold thinking (reasoning text) from a different model,
+            # which the API rejects. Delete the thinking and try again.
             if re.search("thinking|signature|is bound to", str(error)) and chat.drop_thinking():
                 continue
             raise
@@ -196,7 +196,7 @@ def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any
 
 def checked_blocks(response: Any) -> list[Any]:
     """Return the parts of the model's reply. Raise if the reply is an error, cut off or empty."""
-    if getattr(response, "content", None) is None:  # Some servers send an error with status 200.
+    if getattr(response, "content", None) is None:  # A server can send an error as HTTP 200 OK.
         raise AgentError(
             f"The server sent no answer: {getattr(response, 'error', response)!s:.300}"
         )
@@ -205,13 +205,13 @@ def checked_blocks(response: Any) -> list[Any]:
     blocks = [b.to_dict() for b in response.content if b.type != "text" or (b.text or "").strip()]
     if not (kinds := {block["type"] for block in blocks} & {"text", "tool_use"}):
         raise AgentError("The model's reply was empty. Ask again.")
-    # Some servers give the wrong `stop_reason`, so work it out from what the reply holds.
+    # Some servers misreport why the model stopped, so check for a tool call in the reply.
     response.stop_reason = "tool_use" if "tool_use" in kinds else "end_turn"
-    # Replace any broken Unicode character with `?`, or the reply could not be encoded to send back.
+    # Replace invalid Unicode with `?`. The reply goes in the next request, which must be valid.
     return list(json.loads(json.dumps(blocks, ensure_ascii=False).encode(errors="replace")))
 
 
-# The tools
+# The tools: functions that the model can ask the agent to run
 
 
 class Tools:
@@ -335,7 +335,7 @@ def confirm(call: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-# Files
+# Reading and writing files safely
 
 # The file tools refuse a path that matches PRIVATE, because such a file may hold secrets.
 PRIVATE = re.compile(
@@ -366,7 +366,7 @@ def locate(path: str, workspace: Path) -> Path:
     if not file.is_relative_to(workspace):
         raise AgentError(f"{path} leads outside the workspace.")
     name = f"/{file.relative_to(workspace).as_posix().lower()}"
-    home = Path.home().resolve()  # Programs keep their logins in the home folder's dot files.
+    home = Path.home().resolve()  # Hidden files in the home folder can hold passwords and keys.
     is_login = home.is_relative_to(workspace) and str(file).startswith(f"{home}{os.sep}.")
     if is_login or (PRIVATE.search(name) and not HARMLESS.search(name)):
         raise AgentError(f"{path} is private: by its name, it may hold secrets.")
@@ -382,7 +382,7 @@ def read_text(file: Path, mebibytes: int = 16) -> str:
     with suppress(UnicodeError):
         # Detect the encoding, because Windows PowerShell saves files as UTF-16.
         text = data.decode(json.detect_encoding(data))
-        # Refuse a UTF-16 file that ends in a one-byte newline: `echo >>` has added UTF-8 to it.
+        # Refuse mixed encodings, as when `echo >>` has added a UTF-8 line to a UTF-16 file.
         if "\0" not in text and text.endswith("\n") >= data.endswith(b"\n"):
             return re.sub(r"\r\n?", "\n", text)
     raise AgentError(f"{file} is not UTF-8 text, or mixes two encodings. Save it as UTF-8.")
@@ -412,7 +412,7 @@ def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
         with draft.open("wb") as stream:
             yield stream
         if file.exists() and file.stat().st_nlink > 1:
-            # The file has other names (hard links). Copy into it, as a rename would miss those.
+            # Overwrite the file in place. If it were replaced, its hard links would keep old text.
             shutil.copyfile(draft, file)
             draft.unlink()
         else:
@@ -422,7 +422,7 @@ def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
         raise
 
 
-# The model
+# Connecting to the model's API
 
 
 class Model:
@@ -437,7 +437,7 @@ class Model:
         url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
         is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
         if source is saved:
-            # The SDK would send custom headers from the environment, which can hold another key.
+            # Don't send the HTTP headers set in the environment. They may hold another API key.
             os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)
         # Ignore proxy settings for a server on this machine, because a proxy can't reach it.
         http = anthropic.DefaultHttpxClient(trust_env=not is_local)
@@ -490,12 +490,12 @@ def hide_keys(text: str) -> str:
     """Replace your API keys in `text` with `[key]`. A command's output or a file may hold one."""
     for settings in (os.environ, read_dotenv()):
         for key in (settings.get(KEY, ""), settings.get(TOKEN, "")):
-            if len(key) >= 8:  # A shorter key is a dummy, such as "ollama", and is no secret.
+            if len(key) >= 8:  # A key under 8 characters is a dummy like "ollama", not a secret.
                 text = text.replace(key, "[key]")
     return text
 
 
-# The terminal
+# Printing to the terminal, and reading the command line
 
 
 def say(text: str, end: str = "\n", answer: bool = False) -> None:
@@ -529,7 +529,7 @@ def main() -> int:
         return 0
     model, exit_code = Model(), 0
     if model.window:
-        # Limit a tool's result to a share of the context window, so that it can't fill a small one.
+        # Shorten tool results, so that a single result can't fill a small context window.
         tools.result_chars = min(MAX_RESULT_CHARS, model.window // 3)
     run = partial(run_tool, registry=registry, tools=tools, yes=args.yes)
     file = args.conversation and args.conversation.expanduser().resolve()

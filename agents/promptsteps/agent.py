@@ -27,7 +27,7 @@ from promptsteps.support.settings import KEYS, URL, load_settings
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
 
-# The types of the `proceed` argument that the methods of `Middleware` receive.
+# Each `Middleware` method gets a function, `proceed`, that runs the next step. These are its types.
 Ask = Callable[[str], str]
 Reason = Callable[[], "Message"]
 Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
@@ -41,26 +41,26 @@ current_question: ContextVar[CallContext] = ContextVar("current_question")
 
 
 class Stage(IntEnum):
-    """The order of changes to the prompt. A middleware picks its turn with `prompt_stage`."""
+    """The stages in which middleware changes the system prompt, in the order that they run."""
 
-    # Add, remove or reword parts of the prompt.
+    # In the first stage, middleware adds, removes or rewords parts of the prompt.
     EDIT = 0
     MASK = 1  # Hide personal data in the prompt (lesson s12).
     FIT = 2  # Cut the prompt to fit its token budget (lesson s10).
-    MEASURE = 3  # Record the finished prompt, for an evaluation (lesson s13).
+    MEASURE = 3  # Record the finished prompt, when testing it (lesson s13).
 
 
 @dataclass(kw_only=True)
 class CallContext(Request):
-    """The data of one question, which is passed to every middleware method.
+    """Information about the question being answered. Every middleware method receives it.
 
-    Middleware is shared between questions, so it must keep a question's own values in `state`.
+    One middleware object serves many questions, so keep values for just this question in `state`.
     """
 
     agent: Agent
     conversation: Conversation
     step: int = 1
-    prompt: Prompt = field(default_factory=Prompt)  # The latest prompt, which may be half built.
+    prompt: Prompt = field(default_factory=Prompt)  # The prompt, as built so far.
     calls_run: list[str] = field(default_factory=list)  # The ids of the tool calls that really ran.
     offline: bool = False  # True under --show-prompt and --explain, which contact no model.
 
@@ -68,7 +68,7 @@ class CallContext(Request):
     def model(self) -> str:
         if not self.offline:
             return self.agent.connect().model
-        # Work out which model `connect` would choose, without the slow import of the SDK.
+        # Find the model's name without connecting, because importing the Anthropic SDK is slow.
         load_settings()
         if endpoint.chosen.local or not any(name in os.environ for name in (*KEYS, URL)):
             return local.model_name()
@@ -124,7 +124,7 @@ class Agent:
         conversation: Conversation | None = None,
         state: Mapping[str, Any] | None = None,
     ) -> str:
-        """Answer one question. On failure, `conversation` gains only a list of the tools it ran."""
+        """Answer a question. If that fails, `conversation` records only which tool calls ran."""
         if not question.strip():
             raise InputError("The question is empty.")
         chat = conversation or Conversation()
@@ -141,8 +141,8 @@ class Agent:
                 changed = each.on_system_prompt(ctx, list(prompt.sections))
                 prompt.sections = [section for section in changed if section.text.strip()]
             except Exception as error:
-                # If an ordinary edit to the prompt fails, skip it. Stop on bad input or a later
-                # failure, or the prompt could go out too long or with personal data in it.
+                # Skip a middleware that fails while only editing the prompt. On bad input, or in a
+                # later stage, stop: the prompt might be too long or still hold personal data.
                 if isinstance(error, InputError) or each.prompt_stage > Stage.EDIT:
                     ctx.stop(name, error)
                 else:
@@ -153,7 +153,7 @@ class Agent:
         return prompt
 
     def call_model(self, ctx: CallContext, *more: Any) -> Message:
-        """Send the conversation, plus the messages in `more`, to the model through middleware."""
+        """Call the model with the conversation, followed by any extra messages in `more`."""
         from anthropic import BadRequestError
 
         try:
@@ -161,7 +161,7 @@ class Agent:
         except BadRequestError as error:
             if not re.search("thinking|signature|is bound to", str(error)):
                 raise
-        # The API rejected thinking that another model wrote earlier. Delete it and try again.
+        # The API rejected thinking (reasoning text) from a different model. Delete it and retry.
         ctx.conversation.drop_thinking()
         return self._send(ctx, *more)
 
@@ -189,7 +189,7 @@ class Agent:
 
         A conversation's tools are fixed, so its prompt must not mention a tool added later.
         """
-        if chat.before is None:  # The conversation has sent no request yet.
+        if chat.before is None:  # A new conversation can use all the current tools.
             return self.context
         context, offered = copy(self.context), [tool["name"] for tool in chat.tools]
         tools = {name: tool for name, tool in context.registry.tools.items() if name in offered}
@@ -226,7 +226,7 @@ class Agent:
             current_question.reset(outer)
 
     def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
-        """Wrap `core` in every middleware's method named `hook`, with the first outermost."""
+        """Wrap `core` in each middleware's `hook` method. The first middleware is called first."""
 
         def call(index: int, *value: Any) -> T:
             if index == len(self.middleware):

@@ -30,14 +30,14 @@ T = TypeVar("T")
 
 ASSUMED_WINDOW = 200_000
 PROMPT_SHARE = 0.25  # The system prompt may take this share of the model's context window.
-# The history is summarised once it fills this share of the context window.
+# The conversation is summarised once it fills this fraction of the context window.
 SUMMARISE_AT = 0.7
 SUMMARY_REQUEST = (
     "Summarise this conversation for yourself: what the user told you, what was decided and done, "
     "and what is still open. Keep names and numbers. Be brief. Call no tool."
 )
 
-# Drop a part of the prompt rather than cut it below this size, which would leave only a heading.
+# If cutting a section would leave fewer bytes than this, drop it all: only a heading would remain.
 MIN_HEAD_BYTES = 80
 
 
@@ -57,7 +57,7 @@ class Budget(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         budget = self.tokens or int((_window(ctx) or ASSUMED_WINDOW) * PROMPT_SHARE)
         stable = [section for section in sections if section.stable]
-        # A token is at least one byte, so a prompt with this few bytes fits without being counted.
+        # Skip counting tokens if even the prompt's bytes fit the budget. A token is 1 byte or more.
         if len(join(stable).encode()) <= budget:
             return sections
         estimating = ctx.offline
@@ -97,7 +97,7 @@ def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fi
 
 
 def _shrink(sections: list[Section], room: int) -> Fitted:
-    """Fit sections into `room` bytes, most important first. Those kept stay in their order."""
+    """Cut the prompt's least important sections to fit `room` bytes, without reordering any."""
     names = [section.name for section in sections if section.keep < ESSENTIAL]
     marker_room = max(_size(_dropped(names, 0)), min(_size(_dropped(names, room)), room // 5))
     room -= marker_room
@@ -143,7 +143,7 @@ def _size(text: str) -> int:
 
 
 class Summarise(Middleware):
-    """When the history nears the context window, start a new conversation from its summary."""
+    """Replace the conversation with a summary when it has nearly filled the context window."""
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         chat = ctx.conversation

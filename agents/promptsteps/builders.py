@@ -30,14 +30,14 @@ class Section:
     name: str
     text: str
     source: str = ""
-    stable: bool = True  # False if the text changes with the time, the question or the model call.
+    stable: bool = True  # False if the text often changes, as the current time does.
     priority: int | None = None  # The priority of the builder function that made this section.
-    # Variables for the template that words this section (lesson s09).
+    # The values to fill in when a template supplies this section's wording (lesson s09).
     values: Mapping[str, str] = field(default_factory=dict)
     # When the prompt is too long, the section with the lowest `keep` is cut first. A section whose
     # `keep` is ESSENTIAL is never cut (lesson s10).
     keep: int = 50
-    # The versions of the prompt, such as "full" or "minimal", that have this section (lesson s11).
+    # Which versions of the prompt, such as "full" or "minimal", include this section (lesson s11).
     modes: tuple[str, ...] = ("full",)
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class Prompt:
     after: list[MessageParam] = field(default_factory=list)
     # The name of each thing that was left out of the prompt, with the reason.
     left_out: list[tuple[str, str]] = field(default_factory=list)
-    tools: list[ToolParam] = field(default_factory=list)  # Filled in only for --explain.
+    tools: list[ToolParam] = field(default_factory=list)  # The tools, for --explain to list.
 
     @property
     def system(self) -> str:
@@ -64,7 +64,7 @@ def join(sections: Iterable[Section]) -> str:
 
 @dataclass
 class Request:
-    """The input to each builder function. A builder can leave values in `state` for later ones."""
+    """The input to each function that builds part of the prompt. They share data via `state`."""
 
     question: str = ""
     messages: list[MessageParam] = field(default_factory=list)
@@ -103,7 +103,7 @@ class Builder:
     match: Callable[[Request], object]
     priority: int
     required: bool
-    section: Section  # An empty section with the builder's name and settings. Copies get the text.
+    section: Section  # A blank section, which is copied to hold each text that `build` returns.
 
     def run(self, request: Request) -> Contribution:
         name = self.section.name
@@ -157,7 +157,7 @@ class ContextBuilder:
         source: str = "code",
         **section: Any,
     ) -> Callable[[Build], Build]:
-        """Return a decorator that adds a function to the builders of the prompt.
+        """Return a decorator that registers a function to build one part of the prompt.
 
         Extra keyword arguments, such as `stable`, set fields of the `Section` that it builds.
         """
@@ -174,7 +174,7 @@ class ContextBuilder:
 
     def build(self, request: Request) -> Prompt:
         request.tools = list(self.registry.tools)
-        # Give the builders a copy of the messages, so that they can't change the conversation.
+        # Copy the messages, so that functions that build the prompt can't change the conversation.
         request.messages = deepcopy(request.messages)
         request.left_out = []
         first: list[Section] = []
@@ -192,7 +192,7 @@ class ContextBuilder:
 
 
 def _find_fault(before: Sequence[MessageParam], after: Sequence[MessageParam]) -> str:
-    """Return why the API would reject these messages around a question, or "" if it would not."""
+    """Check the messages to be sent before and after a question. Return the problem, or ""."""
     question: MessageParam = {"role": "user", "content": "?"}
     messages = [*before, question, *after]
     if messages[-1]["role"] == "assistant":

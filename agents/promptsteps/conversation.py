@@ -38,7 +38,7 @@ _FIXED_AT_THE_START = (
     "with, and a new conversation will get the change."
 )
 _NO_RESULT = "unknown. The call may have run, or not, so check before you repeat it."
-# The model hears of a change to these parts of the prompt only with the user's next question.
+# If these parts of the prompt change, wait for the user's next question to tell the model.
 _NEVER_URGENT = ("clock", "project")
 # Three fields of `Conversation` are saved under other JSON keys. The keys must stay as they are, or
 # conversations that are already saved would not load.
@@ -57,14 +57,14 @@ class Conversation:
     messages: list[MessageParam] = field(default_factory=list)
     # The text of each part of the prompt, by name, as the model last saw it.
     sections_sent: dict[str, str] = field(default_factory=dict)
-    # The messages that the prompt's builders most recently added after a question.
+    # The extra messages that were last added after a question, kept to avoid repeating them.
     appended: list[MessageParam] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)  # Tokens used by the latest question.
     size: int = 0  # The number of tokens in the latest request and its reply together.
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Wrap the work on one question. If it fails, even by Ctrl-C, remove its messages.
+        """If the `with` block fails, even by Ctrl-C, remove the messages that it added.
 
         What the tools did can't be undone, so a message is left to tell the model which calls ran.
         """
@@ -95,7 +95,7 @@ class Conversation:
         content = as_blocks(self.messages[-1]["content"])
         is_question = content[0]["type"] != "tool_result"
         if not is_question:
-            # Put off changes that can wait: text after a tool result can make the reply empty.
+            # Hold back non-urgent prompt changes: text after a tool result can cause empty replies.
             now |= {name: old for name, old in sent.items() if self._can_wait(name, now)}
         notes = [
             {"type": "text", "text": self._note(name, now.get(name), name in stable)}
@@ -103,7 +103,7 @@ class Conversation:
             if sent.get(name) != now.get(name)
         ]
         self.sections_sent = now
-        # The API wants tool results first, and a model answers best with the question last.
+        # Put the notes before a question, which works best last, but after any tool results.
         content = notes + content if is_question else content + notes
         self.messages[-1] = {"role": "user", "content": content}
         if is_question and prompt.after != self.appended:
@@ -123,10 +123,10 @@ class Conversation:
         self.usage = dict(total)
 
     def drop_thinking(self) -> None:
-        """Delete all of the model's thinking. The API rejects thinking that it didn't produce."""
+        """Delete the model's thinking (reasoning text), which another model's API would reject."""
         for number, message in enumerate(self.messages):
             kept = [b for b in as_blocks(message["content"]) if not b["type"].endswith("thinking")]
-            # Change a copy, because `turn` puts the original back if the question fails.
+            # Edit a copy, so that the original message can be restored if the question fails.
             self.messages[number] = message = copy(message)
             message["content"] = kept
 
@@ -160,7 +160,7 @@ class Conversation:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Conversation:
         fields = {key: name for name, key in _STORED_NAMES.items()}
-        # Some saved files have a `readings` key, which matches no field, so ignore it.
+        # Ignore the `readings` key, which only an earlier version of this package saved.
         return cls(**{fields.get(key, key): stored[key] for key in stored if key != "readings"})
 
     def _start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
@@ -181,7 +181,7 @@ class Conversation:
     def _note(self, name: str, text: str | None, stable: bool) -> str:
         old = self.sections_sent.get(name)
         if old and self.system and old in self.system[0]["text"]:
-            # The model never sees the names of the prompt's parts, so quote the part's first line.
+            # Say which part of the prompt changed by quoting it. The model doesn't know its name.
             line = old.partition("\n")[0][:60]
             gone = f'The part of the system prompt that begins "{line}" no longer applies.'
             text = f"{gone} It now reads:\n{text}" if text else gone
@@ -191,7 +191,7 @@ class Conversation:
 
 
 def _note_of_calls(earlier: list[MessageParam], now: list[MessageParam]) -> str:
-    """Describe, for the model, the tool calls in `now` but not in `earlier`. Skip denied calls."""
+    """Write a note that tells the model which tool calls a failed question made, unless denied."""
     known = {block.get("id") for each in earlier for block in as_blocks(each["content"])}
     blocks = [block for each in now for block in as_blocks(each["content"])]
     results = {b["tool_use_id"]: text_of(b.get("content")) for b in blocks if "tool_use_id" in b}

@@ -82,7 +82,7 @@ def final_text(response: Message) -> str:
     reason = str(response.stop_reason)
     if reason not in ("end_turn", "stop_sequence"):
         raise RunError(NO_ANSWER.get(reason, f"The model stopped early ({reason}). Ask again."))
-    # Some gateways (servers that relay API calls) mark a reply as final though it calls a tool.
+    # Some servers say that the model has finished even though its reply asks to run a tool.
     if any(block.type == "tool_use" for block in response.content):
         raise RunError("The reply ended on a tool call that was not marked as one. Ask again.")
     if not (text := text_of(response.content)).strip():
@@ -128,11 +128,11 @@ def shown(run_tool: Callable[P, ToolResultBlockParam]) -> Callable[P, ToolResult
 
 
 def parse_args(description: str | None, *later_options: str) -> Namespace:
-    """Set up the terminal and parse the command line: s01's options, plus any `later_options`."""
+    """Set up the terminal, and parse the basic options plus those named in `later_options`."""
     output.set_up()
     if isinstance(sys.stdin, io.TextIOWrapper):
-        # Drop the byte-order mark that piped input may start with. Let invalid bytes through, so
-        # that `check_question` can report them.
+        # Drop the invisible byte-order mark that piped text may start with. Don't crash on invalid
+        # UTF-8 here, because `check_question` reports it with a clear message.
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
     parser = options.Parser(
         description=description, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False
@@ -192,7 +192,7 @@ class Tools:
 
 
 def result_tokens() -> int | None:
-    """Return a tool result's token limit if the model's context window is small, or else None."""
+    """Return the most tokens allowed in a tool's result, or None to use the default limit."""
     connected = endpoint.chosen.endpoint
     if connected and connected.model == local.model_name():
         tokens: int | None = local.CONTEXT_TOKENS
@@ -268,7 +268,7 @@ def read_if_present(path: Path) -> str:
 
     Raise `InputError` if the file exists but can't be used.
     """
-    if not (found := find_file(path.parent, path.name)):  # The name matches in any letter case.
+    if not (found := find_file(path.parent, path.name)):  # Ignore the name's letter case.
         return ""
     root = project_root(path.parent)
     # The file may point to another file, as a symbolic link or by holding only `@OTHER.md`. Follow
@@ -277,7 +277,7 @@ def read_if_present(path: Path) -> str:
 
 
 def report_loaded(name: str | None, names: Sequence[str], workspace: Path) -> None:
-    """Log which instruction file was loaded and which others were skipped, or that none was."""
+    """Log which instruction file, such as AGENTS.md, was loaded, if any, and which were not."""
     if not (name and (chosen := find_file(workspace, name))):
         prompt_log.info("No %s with any text in %s", " or ".join(names), workspace)
         return

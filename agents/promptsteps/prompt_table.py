@@ -37,7 +37,7 @@ def _draw(prompt: Prompt, exact: bool) -> None:
     rows = [(section, place, count(section.text)) for section, place in _parts(prompt)]
     for tool in prompt.tools:
         schema = Section(f"tool:{tool['name']}", json.dumps(tool, ensure_ascii=False), "its schema")
-        # The API rewords a tool's schema, so an exact count compares requests with and without it.
+        # To count a tool's tokens exactly, subtract a request without the tool from one with it.
         others = [each for each in prompt.tools if each is not tool]
         size = _count(tools=prompt.tools) - _count(tools=others) if exact else count(schema.text)
         rows.append((schema, "tools", size))

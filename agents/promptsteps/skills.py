@@ -24,7 +24,7 @@ class Skill:
 
 
 def add_skills(context: ContextBuilder) -> Callable[..., str]:
-    """Add the list of skills to the prompt, and return the tool that loads a skill."""
+    """List the skills (files of instructions) in the prompt, and return a tool that reads one."""
     require("skills", "yaml")
 
     @context.builder(priority=36)
@@ -36,7 +36,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
             if s.always
         ]
         index = "\n".join(f"- {s.name}: {s.description}" for s in found if not s.always)
-        # Omit the list if this conversation began without load_skill, as it can't call the tool.
+        # Don't list the skills if this conversation began before the load_skill tool was added.
         if index and ("load_skill" in request.tools or "load_skill" not in context.registry.tools):
             text = f"## Skills\n\nCall load_skill with a skill's name to read it.\n\n{index}"
             sections.append(Section("skills", text, "SKILL.md", values={"text": index}, keep=20))
@@ -44,7 +44,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
 
     def load_skill(name: str, offset: int = 0) -> str:
         """Read the instructions of a skill that is listed in the system prompt."""
-        # `explaining=True` silences warnings about bad skills. Building the prompt gave them.
+        # Pass `explaining=True` so as not to repeat the warnings about invalid skill files.
         found = find_skills(context.workspace, Request(explaining=True))
         if name not in found:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")
@@ -74,7 +74,7 @@ def find_skills(workspace: Path, request: Request) -> dict[str, Skill]:
 
 
 def _skill_files(folder: Path, request: Request, depth: int = 3) -> Iterator[Path]:
-    """Yield each SKILL.md below `folder`, even in a group such as `skills/public/NAME/`."""
+    """Yield each SKILL.md below `folder`, including nested ones, as in `skills/public/NAME/`."""
     try:
         for child in sorted(folder.iterdir()) if folder.is_dir() else []:
             if child.is_dir() and (path := find_file(child, "SKILL.md")):

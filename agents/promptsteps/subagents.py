@@ -22,7 +22,7 @@ SUB_SECONDS = 300
 
 @dataclass
 class PromptMode(Middleware):
-    mode: str = "full"  # The default mode. One question can override it with `state["mode"]`.
+    mode: str = "full"  # Which version of the prompt to use, unless `state["mode"]` is set.
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         mode = ctx.state.get("mode", self.mode)
@@ -58,10 +58,10 @@ def delegate(task: str) -> str:
         raise
 
 
-# Return the same endpoint each time, because token counts are cached for each endpoint.
+# Reuse the same client object. Token counts are cached per client, so a new one would count again.
 @lru_cache(maxsize=8)
 def _without_retries(endpoint: Endpoint) -> Endpoint:
-    """Turn off the SDK's retries. Each would get a full timeout, and pass the task's deadline."""
+    """Turn off retries of failed API calls, which could run past the sub-agent's time limit."""
     return Endpoint(endpoint.client.with_options(max_retries=0), endpoint.model)
 
 

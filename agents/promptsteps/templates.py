@@ -56,7 +56,7 @@ class Templates(Middleware):
             "calls": sum(message["role"] == "assistant" for message in ctx.messages),
         }
         text, used = template.render(
-            {  # If two of these set the same variable, the later value wins.
+            {  # If a template variable is set twice in this dict, the later value wins.
                 **self.config,
                 **environment,
                 "model": ctx.model,
@@ -101,7 +101,7 @@ class Template:
 def choose_template(name: str, folders: list[Path], user: str, request: Request) -> Template | None:
     """Return the template `NAME.md` from the first folder that has one.
 
-    A trial version, `NAME.next.md`, goes instead to the percentage of users in its `rollout`.
+    If a trial version, `NAME.next.md`, says `rollout: 10`, then 10% of users get that one instead.
     """
     for folder in filter(Path.is_dir, folders):
         candidate = _load(folder, f"{name}.next.md", request)
@@ -113,7 +113,7 @@ def choose_template(name: str, folders: list[Path], user: str, request: Request)
 
 
 def bucket(name: str, user: str) -> int:
-    """Map a user to a number from 0 to 99. Unlike with `hash`, it is the same in every process."""
+    """Give each user a fixed number from 0 to 99. Python's `hash` would change on each restart."""
     return int.from_bytes(hashlib.sha256(f"{name}:{user}".encode()).digest()) % 100
 
 
@@ -126,7 +126,7 @@ def _load(folder: Path, name: str, request: Request) -> Template | None:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if not (version := fields.get("version")):
-        # Skip a file with no version instead of failing: projects keep other files in prompts/ too.
+        # A file with no `version` may not be meant as a template, so skip it instead of failing.
         request.leave_out(str(path), "a template needs a `version` in its front matter.", warn=True)
         return None
     rollout = re.fullmatch(r"(100|\d?\d) ?%?", str(fields.get("rollout", 0)))

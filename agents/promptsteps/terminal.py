@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
-    """Build the agent, then explain its prompt, print it or chat, as the command line asks."""
+    """Build the agent and chat with it. With --explain or --show-prompt, show its prompt."""
 
     def start() -> None:
         agent = build_agent(args)
@@ -42,7 +42,7 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
                 try:
                     text = agent.ask(question, talk)
                 except BaseException:
-                    # Save after a failure too: the conversation may list tool calls that ran.
+                    # Save even if the question failed, to keep the record of which tools ran.
                     talk.save(file)
                     raise
                 try:

@@ -28,17 +28,17 @@ log = logging.getLogger("promptsteps.prompt")
 MAX_IMPORT_DEPTH = 5
 BOOTSTRAP_FILES = ("SOUL.md", "USER.md", "TOOLS.md", "IDENTITY.md")
 
-# One character of a path. A backslash escapes a space, or separates folders on Windows.
+# Matches one character of a file's path, including an escaped space or a Windows backslash.
 _PART = r"(?:[\w./~-]|\\[ \w])"
-# Matches an import such as `@docs/style.md`, but not the `@` in an e-mail address or a URL. Chinese
-# text, which has no spaces, may touch the import on either side.
+# Matches a file import such as `@docs/style.md`, but not the `@` in an e-mail address or a URL. No
+# space is needed around the import, because Chinese is written without spaces.
 MENTION = re.compile(
     r"(?<![A-Za-z0-9_.+/-])@"
     rf"""("[^"\n]+"|'[^'\n]+'|{_PART}+?\.md(?![A-Za-z0-9/]|\.\w)|{_PART}+)"""
 )
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
-# An `@name` that matches this pattern is meant as a file, so a missing file gets a warning. Other
-# names, such as `@param` and `@scope/pkg`, get none.
+# Matches names that look like file paths. If `@name` is not a file, warn only for such a name, and
+# not for other uses of `@`, such as `@param` or `@scope/pkg`.
 MEANT_AS_PATH = re.compile(r"[.~/].*|.*\.(md|mdc|mdx|rst|txt)", re.IGNORECASE)
 
 
@@ -92,7 +92,7 @@ class InstructionFiles:
             if not (path := _find(self.request, folder, name)):
                 continue
             if name == "AGENTS.md" and overridden:
-                # Mark AGENTS.md as seen, so that a CLAUDE.md that imports it can't bring it back.
+                # AGENTS.override.md replaces this AGENTS.md, so don't let any file import it.
                 self.seen.add(path)
                 self._leave_out(path, "replaced by AGENTS.override.md")
             elif text := _read(self.request, path, self.root):
@@ -113,7 +113,7 @@ class InstructionFiles:
         try:
             text = read_instructions(path, self.root)
         except InputError as error:
-            # Warn and go on, because a rule file is often a link to a place outside the project.
+            # Skip an unusable rule file. It is often just a link to a file outside the project.
             self._leave_out(path, error, warn=True)
             return
         front_matter, body = separate_rule(text)
@@ -232,7 +232,7 @@ def mentions(text: str) -> tuple[str, ...]:
     parser = MarkdownIt("commonmark").disable("emphasis")
     blocks = parser.parse(text)
     for block in blocks:
-        if block.type == "html_block":  # An HTML block, such as <details>, can hold imports too.
+        if block.type == "html_block":  # Look for `@file` imports inside HTML tags too.
             block.children = parser.parseInline(_COMMENT.sub(" ", block.content))[0].children
     spans = [span for block in blocks for span in block.children or []]
     prose = "\n".join(span.content for span in spans if span.type == "text")
@@ -241,9 +241,9 @@ def mentions(text: str) -> tuple[str, ...]:
 
 
 def in_full(name: str, text: str, folder: Path) -> str:
-    """Return the full name of an imported file whose `name` was cut at a space or a bracket.
+    """Complete an imported file's name that was cut short at a space or a bracket.
 
-    For example, `@my notes.md` is first read as `my`. If no longer name is a file, return `name`.
+    For example, `@my notes.md` is first read as `my`. If no longer name matches, return `name`.
     """
     parent, slash, start = name.rpartition("/")
     with suppress(OSError):

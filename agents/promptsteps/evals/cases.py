@@ -35,13 +35,13 @@ class Case(BaseModel, extra="forbid"):
     any_of: list[_Text] = []  # The answer must contain at least one of these words.
     none_of: list[_Text] = []  # The answer must contain none of these words.
     calls: list[str] | None = None  # The model must call exactly these tools. `[]` means no tools.
-    must_call: list[CallPattern] = []  # Each of these patterns must match one of the tool calls.
+    must_call: list[CallPattern] = []  # The model must make a call matching each of these.
     must_not_call: list[CallPattern] = []  # No tool call may match any of these patterns.
-    rubric: str = ""  # What a good answer does, in words. With --judge, a model checks this.
+    rubric: str = ""  # A description of a good answer. With --judge, a model grades by it.
 
     def faults(self, answer: str, called: list[str], attempts: Sequence[Attempt] = ()) -> list[str]:
-        # The word 12 is not found in `3.12`. `3,12` could be one number or two, so to be strict it
-        # counts as 12 for `none_of`, and does not for `any_of`.
+        # An answer that says `3.12` does not contain the word 12. `3,12` is ambiguous, so assume
+        # the worst: it contains 12 if 12 is forbidden, but not if 12 is required.
         found = [f"says {w!r}" for w in self.none_of if has_word(answer, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):
             found.append(f"says none of {self.any_of}")
@@ -71,7 +71,7 @@ def _matches(pattern: CallPattern, attempt: Attempt) -> bool:
 
 def _holds(argument: str, expression: str) -> bool:
     """Return True if `argument` contains `expression`, as plain text or a regular expression."""
-    # Treat `||` and ` | ` as shell syntax. As a regular expression's "or" they match far too much.
+    # Match `||` and ` | ` literally, as in a shell command. In a regex they would mean "or".
     pattern = re.sub(r"\|\||(?<= )\|(?= )", lambda found: re.escape(found[0]), expression)
     return expression in argument or bool(re.search(pattern, argument))
 
@@ -89,7 +89,7 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def check_cases(cases: list[Case], registry: ToolRegistry, judging: bool) -> None:
-    """Raise if a test case is written so that it passes or fails whatever the model answers."""
+    """Raise if a test case would always pass, or always fail, regardless of the answer."""
     if not cases:
         raise InputError("There are no cases to run.")
     schemas: list[Any] = registry.schemas()
@@ -114,7 +114,7 @@ def _why_it_cannot_match(pattern: CallPattern, tools: dict[str, list[str]]) -> s
         if unknown := expressions.keys() - set(tools[tool]):
             return f"{tool} has no argument {min(unknown)!r}. Use one of {tools[tool]}."
     for expression in expressions.values():
-        if "\b" in expression:  # In double quotes, TOML reads `\b` as a backspace.
+        if "\b" in expression:  # TOML turns a regex's `\b` in double quotes into a backspace.
             return f"{expression!r} holds a backspace. Put the pattern in single quotes."
         try:
             if _holds("\0", expression) and "|" in expression:

@@ -28,7 +28,7 @@ def evaluate(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoRe
 
 def _evaluate(args: Namespace, agent: Agent) -> None:
     require("evals", "scipy")
-    # Hide the cases from the model, and the --json results too, which quote the expected answers.
+    # Don't let the model read the test cases or the saved results. Both hold the expected answers.
     hidden = [args.eval, args.json] if args.json else [args.eval]
     evaluation = Evaluation(agent, read_cases(args.eval), args.judge, hidden)
     if args.json and not _can_save(args.json):
@@ -66,7 +66,7 @@ def _run(evaluation: Evaluation, change: Change, report: Report) -> None:
     shown = track(cases, "", console=stderr(), transient=True, disable=not stderr().is_terminal)
     for number, case in enumerate(shown):
         if change.section and change.section not in report.baseline[number].sections:
-            # This case's prompt never had the dropped section, so reuse its first result.
+            # Dropping the section doesn't change this case's prompt, so reuse its earlier result.
             report.add(change, report.baseline[number])
         else:
             report.add(change, evaluation.ask(case, change))
@@ -99,9 +99,9 @@ def _show(report: Report) -> None:
 
 
 def _show_without(change: Change, report: Report, short: str) -> None:
-    """Print the cases that failed without the dropped lines, then how strong the evidence is."""
+    """Print the test cases that fail when --without removes prompt lines, and the score lost."""
     print(escape("\n  ".join([f"\nThe second run{short} left out these lines:", *change.dropped])))
-    # The second run has fewer results than the first if it was interrupted.
+    # The two lists differ in length if the run with the shortened prompt was interrupted.
     pairs = zip(report.baseline, report.runs[change], strict=False)
     if lost := [without for whole, without in pairs if without.faults and not whole.faults]:
         print("These cases pass with those lines, and fail without them:")
@@ -156,9 +156,9 @@ def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
 
 
 def lines_holding(text: str, agent: Agent, cases: list[Case]) -> tuple[str, ...]:
-    """Return the lines of the prompt that contain `text`, for --without to drop.
+    """Return the lines of the prompt that contain `text`. The --without option removes them.
 
-    Headings, and lines that code generates, are returned only if no other line contains `text`.
+    Skip headings and generated lines, such as the current time, unless nothing else matches.
     """
     sections = list(_sections(agent, cases))
     found = {line: s.source for s in sections for line in s.text.split("\n") if text in line}

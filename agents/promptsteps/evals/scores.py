@@ -26,10 +26,10 @@ def pass_rate(results: list[Result]) -> Score:
 
 
 def gain(old: list[Result], new: list[Result]) -> Score:
-    """Return how much higher the pass rate of `new` is, comparing the two runs case by case."""
+    """Return how much the pass rate rose from the test run `old` to the test run `new`."""
     changes = [bool(a.faults) - bool(b.faults) for a, b in zip(old, new, strict=True)]
-    # Add one made-up case that improved and one that got worse. Without them, two identical runs
-    # would give a confidence interval of zero width, which would claim certainty.
+    # When computing the margin of error, pretend that one more case improved and one got worse.
+    # Otherwise two identical runs would have a margin of zero, which would claim certainty.
     size = len(changes) + 2
     won, lost = (changes.count(1) + 1) / size, (changes.count(-1) + 1) / size
     margin = 1.96 * math.sqrt((won + lost - (won - lost) ** 2) / size)
@@ -58,10 +58,10 @@ class Report:
         return {name: size for result in self.baseline for name, size in result.sections.items()}
 
     def score(self, change: Change) -> Score:
-        """Return the score of the run that made `change` to the prompt.
+        """Return the score of the test run in which `change` was applied to the prompt.
 
-        With no change, the score is the pass rate. With other templates, it is the rise in that
-        rate. With a part of the prompt dropped, it is the fall in that rate.
+        For the unchanged prompt, this is the fraction of cases that passed. For new templates, it
+        is how much that fraction rose. For a removed part of the prompt, it is how much it fell.
         """
         done = self.runs[change]
         if change == Change():

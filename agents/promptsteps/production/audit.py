@@ -38,14 +38,14 @@ class Audit(Middleware):
         try:
             return proceed()
         except DeniedError as error:
-            # Log the tool calls of a blocked reply here, because they never reach `on_acting`.
+            # A safety check rejected the model's reply. Log the tool calls in it as denied.
             for call in error.calls:
                 with self._action(ctx, call.name, call.input) as line:
                     line["outcome"] = "denied"
             raise
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        # Look only at the calls that run from here on, as an API gateway may reuse a call's id.
+        # Remember how many tool calls ran before this one, because some servers reuse call ids.
         already_run = len(ctx.calls_run)
         with self._action(ctx, call.name, call.input) as line:
             try:
@@ -92,7 +92,7 @@ class Audit(Middleware):
 
     @cached_property
     def _key(self) -> bytes:
-        """Return the secret key for hashing user names. A plain hash could be matched to a name."""
+        """Return a secret key for hashing user names, so that a guessed name can't be checked."""
         path = self.path.with_suffix(".key")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:

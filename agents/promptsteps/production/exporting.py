@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 @cache
 def start_exporting() -> TracerProvider:
-    """Set up OpenTelemetry for the whole process, so the Anthropic SDK's spans join the agent's."""
+    """Set up OpenTelemetry, a tracing library, for both the agent and the Anthropic SDK."""
     load_settings()
     service = os.getenv("OTEL_SERVICE_NAME") or "promptsteps"
     provider = TracerProvider(resource=Resource.create({"service.name": service}))
@@ -43,9 +43,9 @@ def _otlp_setting(name: str) -> str | None:
 
 
 class _Tree(SpanProcessor):
-    """Log the timed steps (spans) of each question as a tree.
+    """Log how long each step of answering a question took, as a tree.
 
-    A child span ends before its parent, so spans are held until the question's own span ends.
+    Inner steps finish first, so their timings are held back until the whole question is done.
     """
 
     def __init__(self) -> None:

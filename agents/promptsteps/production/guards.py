@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# These tools need no approval by default. `delegate` is safe because each call that its sub-agent
-# makes is checked separately.
+# These tools need no approval by default. `delegate` only hands a task to a second agent, whose own
+# tool calls are each checked.
 HARMLESS = ("read_file", "load_skill", "delegate")
 FILE_TOOLS = ("read_file", "write_file", "edit_file")
 MAX_QUESTION_CHARS = 20_000
@@ -27,7 +27,7 @@ MAX_REPEATS = 3
 
 
 class DeniedError(RunError):
-    """A safety check ended the question. `calls` holds the tool calls that it kept from running."""
+    """Raised when a safety check stops the agent. `calls` lists the tool calls that it blocked."""
 
     def __init__(self, message: str, *calls: ToolUseBlock) -> None:
         super().__init__(message)
@@ -53,7 +53,7 @@ def make_rules(
 class Permissions(Middleware):
     """Allow each tool call, deny it or ask the user, as `rules` says.
 
-    List this middleware after any that changes a call, so that it checks the call that will run.
+    List this after any middleware that edits tool calls, so that it checks their final form.
     """
 
     rules: Mapping[str, str]
@@ -62,7 +62,7 @@ class Permissions(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         rule = self.rules.get(call.name, "ask")
         if call.name not in ctx.agent.registry.tools or rule == "allow":
-            # An unknown tool is safe to pass on: the registry refuses it, and lists the real tools.
+            # A call to an unknown tool can't run. Pass it on, and the model gets a helpful error.
             return proceed(call)
         if call.name in FILE_TOOLS:
             call.input = with_real_path(call.input, ctx.agent.context.workspace)

@@ -85,7 +85,7 @@ class OwnMemory(Middleware):
     store: Store
 
     def memory(self, request: Request) -> Contribution:
-        """Add this user's own USER.md and MEMORY.md, which are kept in the store, to the prompt."""
+        """Add this user's own USER.md and MEMORY.md, which are in the database, to the prompt."""
         ctx, sections = cast(CallContext, request), []
         if text := self._record(ctx, "USER.md").value:
             sections.append(file_section("memory", "USER.md", "## USER.md", text, keep=40))
@@ -99,7 +99,7 @@ class OwnMemory(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         if call.name not in FILE_TOOLS or (name := memory_name(ctx, call)) not in _RECORD_NAMES:
             return proceed(call)
-        # This method does the tool's work itself, so record the call as run, for the audit log.
+        # The real tool is bypassed here, so tell the audit log that this call was carried out.
         ctx.calls_run.append(call.id)
         try:
             return tool_result(call, self._use(ctx, name, call))
@@ -107,7 +107,7 @@ class OwnMemory(Middleware):
             return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
 
     def _use(self, ctx: CallContext, name: str, call: ToolUseBlock) -> str:
-        """Run a read, write or edit call on the user's stored text, in place of a real file."""
+        """Read, write or edit a user's memory file, which is kept in the database."""
         record = self._record(ctx, name)
         text = record.value or ""
         if call.name == "read_file":

@@ -69,16 +69,15 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        # An evaluation calls this function to compare a tool call's real values with a test case.
+        # Give prompt tests a way to turn a tool call's placeholders back into the real values.
         ctx.state["unmask"] = lambda data: self._vault.restore(ctx.user, data)[0]
         try:
             if current_question.get(None):
-                # This is a sub-agent, so leave the placeholders in its answer for its parent to
-                # use.
+                # Another agent asked this question, and needs the answer's placeholders unchanged.
                 return proceed(self._vault.hide(ctx.user, question))
             return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
         except BaseException:
-            # A failed question's tool calls are quoted to the model later, so mask them too.
+            # The model is later told which tool calls ran, so hide the personal data in them too.
             self._mask_latest_calls(ctx)
             raise
 
@@ -95,10 +94,10 @@ class Masking(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
             return sections
-        # Use plain placeholders in the prompt, without the tag that identifies a value. Tags differ
-        # in each process, so a prompt with tags would miss the API's cache after every restart.
+        # In the prompt, write <EMAIL_ADDRESS> and not <EMAIL_ADDRESS_abcdefgh>. The last letters
+        # change on every restart, and the API can't reuse its cache for a prompt that has changed.
         try:
-            prompt = ctx.prompt  # The prompt's builders may have added messages, so mask those too.
+            prompt = ctx.prompt  # Also hide personal data in the prompt's extra messages.
             prompt.before, prompt.after = mask_all(prompt.before), mask_all(prompt.after)
             return [replace(each, name=mask(each.name), text=mask(each.text)) for each in sections]
         except Exception as error:
@@ -121,7 +120,8 @@ class Masking(Middleware):
         call.input, unknown = self._vault.restore(ctx.user, call.input)
         if (memory := memory_name(ctx, call)) and call.name in ("write_file", "edit_file"):
             unknown = _mask_memory(call, memory, unknown)
-        # Refuse a call with an unknown placeholder. A sub-agent's calls get this check themselves.
+        # Refuse a tool call if the real value behind one of its placeholders is unknown. `delegate`
+        # is exempt, because the agent that it starts has its own tool calls checked here.
         if unknown and call.name != "delegate":
             why = f"{unknown[0]} can't be restored"
             log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
@@ -129,7 +129,8 @@ class Masking(Middleware):
         if call.name == "read_file":
             _start_outside_values(ctx, call)
         result = proceed(call)
-        # Placeholders in a memory file or a sub-agent's answer are genuine, so leave them alone.
+        # A file may hold text that only looks like a placeholder. In memory files and in a
+        # sub-agent's answer, the placeholders are this agent's own, so leave them unchanged.
         from_outside = not memory and call.name != "delegate"
         result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
@@ -139,18 +140,18 @@ class Vault:
     """Remembers which personal value each placeholder stands for. Nothing is written to disk."""
 
     def __init__(self) -> None:
-        # A placeholder's tag is a hash of its value under this secret key, so nobody can test a
-        # guess against it. Numbering the values would hide them too, but after a restart the same
-        # numbers would stand for other values, and a saved conversation would get the wrong ones.
+        # Each placeholder ends in a hash of the value that it hides. Hashing with this secret key
+        # stops anyone from checking a guess. Numbers (1, 2, 3) would not do: after a restart, the
+        # numbers in a saved conversation would point to different values.
         self._key = secrets.token_bytes()
         self._values: OrderedDict[tuple[str, str], str] = OrderedDict()
         self._lock = Lock()
 
     def hide(self, user: str, data: Any, from_outside: bool = False) -> Any:
-        """Replace each personal value in `data` with a unique placeholder, and remember it.
+        """Replace each personal value in `data` with a unique placeholder, and remember the value.
 
-        Text from a user or a file may only look like a placeholder. With `from_outside`, such text
-        is replaced too, so that `restore` gives the same text back.
+        Set `from_outside` for text from a user or a file. Anything in it that happens to look like
+        a placeholder is then replaced too, so that `restore` can give back the exact text.
         """
 
         def tagged(kind: str, value: str) -> str:
@@ -169,7 +170,7 @@ class Vault:
         return each_string(data, lambda text: swap(text, tagged))
 
     def restore(self, user: str, data: Any) -> tuple[Any, list[str]]:
-        """Return `data` with the user's real values restored, and any unknown placeholders."""
+        """Put the real values back in `data`. Return it, and a list of any unknown placeholders."""
         unknown: list[str] = []
 
         def value(found: re.Match[str]) -> str:
@@ -178,8 +179,8 @@ class Vault:
             return known or found[0]
 
         def restored(text: str) -> str:
-            # A placeholder's tag (its eight letters) found alone means that the model escaped or
-            # misspelt the placeholder. Report the tag as unknown.
+            # If the model garbled a placeholder, its eight-letter ending may still be in the text.
+            # Report that ending as unknown, because the real value won't be put back there.
             tags = re.findall("_([a-z]{8})", PLACEHOLDER.sub("", text).lower())
             unknown.extend(tag for tag in tags if (user, tag) in self._values)
             return PLACEHOLDER.sub(value, text)
@@ -188,7 +189,7 @@ class Vault:
 
 
 def target_of(ctx: CallContext, call: ToolUseBlock) -> Path | None:
-    """Return the real file that a call's `path` leads to, or None if the tool would refuse it."""
+    """Return the file that a tool call names, or None if the file tools may not open it."""
     workspace = ctx.agent.context.workspace
     try:
         return confine(locate(str(call.input["path"]), workspace), workspace)
@@ -197,7 +198,7 @@ def target_of(ctx: CallContext, call: ToolUseBlock) -> Path | None:
 
 
 def memory_name(ctx: CallContext, call: ToolUseBlock) -> str | None:
-    """Return the name of the memory file, such as MEMORY.md, that a call's `path` is, or None."""
+    """If a tool call is for a memory file, such as MEMORY.md, return its name. Otherwise None."""
     path = target_of(ctx, call)
     for name in MEMORY_FILES if path else []:
         # Compare real paths, because the memory file may be a symbolic link.
@@ -208,10 +209,10 @@ def memory_name(ctx: CallContext, call: ToolUseBlock) -> str | None:
 
 
 def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]:
-    """Mask the personal data that a tool call would add to a memory file.
+    """Replace personal data with placeholders in the text that a tool call writes to a memory file.
 
-    A value that is already in the text being replaced may stay. Return the unknown placeholders if
-    the call would erase such a value, so that the call is refused. Otherwise return [].
+    Personal data that the edit only copies from the old text is kept. If the edit would lose such
+    data, return `unknown`, the unrecognised placeholders, so the call is refused. Otherwise [].
     """
     argument = "content" if call.name == "write_file" else "new"
     if not isinstance(text := call.input.get(argument), str):
@@ -224,9 +225,9 @@ def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]
 
 
 def _start_outside_values(ctx: CallContext, call: ToolUseBlock) -> None:
-    """If read_file would start inside a piece of personal data, move its `offset` to the start.
+    """If read_file would start in the middle of personal data, make it start just before the data.
 
-    Half of an e-mail address or a phone number would not be recognised, and so not be masked.
+    Half of an e-mail address or a phone number would not be recognised, and so not be hidden.
     """
     with suppress(InputError, ValueError):
         if (offset := int(str(call.input.get("offset")))) > 0 and (path := target_of(ctx, call)):
@@ -250,7 +251,7 @@ class _MaskedRecords:
     def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self.make(*args, **kwargs)
         if str(record.name).partition(".")[0] == "promptsteps":
-            # Mask before formatting, which can cut a phone number so short that it isn't noticed.
+            # Hide personal data before formatting, which could cut it too short to be recognised.
             record.args = mask_all(record.args)
             record.msg, record.args = mask(record.getMessage()), ()
         return record

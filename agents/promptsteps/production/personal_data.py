@@ -12,14 +12,14 @@ from promptsteps.production.words import UNSPACED
 # Matches a placeholder for personal data, such as <EMAIL_ADDRESS> or <EMAIL_ADDRESS_abcdefgh>. The
 # eight-letter tag says which value was replaced, so only a tagged placeholder can be restored.
 PLACEHOLDER = re.compile(r"<(EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|US_SSN|CN_ID)(?:_([a-z]{8}))?>")
-# Local phone numbers are found for these countries. A number such as +33... is found for any.
+# Phone numbers with no country code, such as +33, are recognised only for these countries.
 PHONE_REGIONS = ("US", "GB", "CN")
 LETTER = re.compile(rf"[^\W\d\x00-\x7f{UNSPACED}]")
 CN_ID = r"[1-9]\d{5}(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d{4}[\dXx]"
 
 _EMAIL = re.compile(r"\w[\w.%+'-]{0,63}(?<!')@((?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24})(?![^\W_])")
 _PRIVATE_DOMAINS = ("corp", "example", "internal", "invalid", "lan", "local", "test")
-# Matches code that looks like an e-mail address: a git remote, logo@2x.png, or a product a@np.pi.
+# Matches code that only looks like an e-mail address: git@github.com, logo@2x.png or a@np.pi.
 _CODE = re.compile(r"^git@|@\dx\.\w+$|@(self|np|torch)\.(?!com$|org$|net$|edu|gov)")
 _CARD = (
     r"(?=[3-6]|2[2-7])(\d{15,16}|[46]\d{18}|4\d{12}|3\d{13}"
@@ -31,8 +31,7 @@ _PHONE = (
     r"|(\(0\d{2,4}\) ?|0\d{2,4}[ -])\d{3,4}[ -]?\d{3,4}|07\d{9}"
     r"|1[3-9]\d[ -]?\d{4}[ -]?\d{4}"
 )
-# Plain digits are usually a size or a constant, so they count as a phone number only after a word
-# such as "phone".
+# A bare run of digits is rarely a phone number, so it counts as one only after a word like "phone".
 _DIGITS = r"\d([ .-]?\d){9,11}"
 _CUE = re.compile(
     r"(?i)(phone|mobile|whatsapp|电话|手机|(?<![a-z])(tel|call|cell|fax|contact|dial|ring|reach"
@@ -70,7 +69,7 @@ def swap(text: str, change: Callable[[str, str], str]) -> str:
 
 @lru_cache(maxsize=256)
 def spans(text: str) -> list[tuple[int, int, str]]:
-    """Return (start, end, kind) for each piece of personal data or placeholder. Merge overlaps."""
+    """Return (start, end, kind) for each piece of personal data, or placeholder, in `text`."""
     joined: list[tuple[int, int, str]] = []
     for start, end, kind in sorted(_find(text), key=lambda found: (found[0], -found[1])):
         if joined and start < joined[-1][1]:
@@ -91,19 +90,19 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     from stdnum.us import ssn
 
     yield from ((*found.span(), found[1]) for found in PLACEHOLDER.finditer(text))
-    # An e-mail address may use any alphabet, so search a copy with an x for each non-ASCII letter.
+    # The e-mail pattern is for ASCII, so search a copy with other letters replaced by `x`.
     spelt = re.sub(r"[^\x00-\x7f]", _narrow, LETTER.sub("x", text))
     for found in _EMAIL.finditer(spelt) if "@" in spelt else ():
         start, end = found.span()
         if "'" in found[0]:
-            # Keep the apostrophe in a name such as o'brien@, but drop a string's quote, as in
-            # f'ann@.
+            # The `'` is part of the address in o'brien@example.com. In code such as
+            # f'ann@example.com' it is a quote mark, so start the address after it.
             name = re.search(r"((?<![\w])[OoDd]')?[^']*$", found[0])
             start += name.start() if name else 0
         if _is_address(spelt, start, end, text[found.start(1) : end]):
             yield start, end, "EMAIL_ADDRESS"
-    # A number counts only as a whole word. Chinese text or a literal "\n" can touch a number, so
-    # replace those with spaces first.
+    # Replace Chinese characters and escapes such as `\n` with spaces. Otherwise a number next to
+    # one would look like part of a longer word, and be missed.
     plain = re.sub(r"\\[nrt]", "  ", re.sub(r"[^\x00-\x7f]", _narrow, text))
     checks: list[tuple[str, str, Callable[[re.Match[str]], object]]] = [
         ("CN_ID", CN_ID, bool),
@@ -138,7 +137,7 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
         return False
     domain = unicodedata.normalize("NFKC", domain).lower()
     if re.search(r"\.(com|org|net|edu|gov)\.", domain):
-        # Accept a known ending in the middle too, as in ann@example.com.txt.
+        # Count it as an address even if more follows `.com`, as in ann@example.com.txt.
         return True
     ending = domain.rpartition(".")[2]
     return (
@@ -149,12 +148,12 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
 def _phone_length(number: str) -> int:
     """Return the length of the valid phone number that `number` starts with, or 0 if none.
 
-    The match may have run on into a second number after a space, so shorter pieces are tried too.
+    `number` may end in unrelated digits after a space, so it is also tried without them.
     """
     import phonenumbers
 
     if number.isdigit() and any((int(number) + n).bit_count() == 1 for n in (0, 1)):
-        # Skip 2**n and 2**n - 1, which are common in code. 2**34 is a valid Chinese mobile number.
+        # Skip 2**n and 2**n - 1. They are common in code, and some look like valid phone numbers.
         return 0
     while len(re.sub(r"\D", "", number)) >= 9 and not re.fullmatch(r"\+\d+\.\d{1,8}", number):
         for region in PHONE_REGIONS:

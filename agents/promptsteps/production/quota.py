@@ -28,7 +28,7 @@ _PERIOD_SECONDS, _DAY_SECONDS = 600, 24 * 60 * 60
 
 
 def counters(redis_url: str = "") -> RateLimiter:
-    """Make counters in Redis, for all servers to share, or in memory if `redis_url` is empty."""
+    """Make usage counters in Redis, shared by all servers. With no `redis_url`, use memory."""
     require("tracing", "limits")
     from limits import storage, strategies
 
@@ -39,14 +39,14 @@ def counters(redis_url: str = "") -> RateLimiter:
 
 
 class _SavedCounters:
-    """Counters kept in SQLite, so that a restart resets no quota. The methods mirror Redis's."""
+    """Counts each user's tokens in SQLite, so that a restart doesn't reset the daily limit."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, Lock()
 
     def get(self, key: str) -> int:
-        # A key's last three parts name a limit and its period. Add up the user's tokens under all
-        # such keys, so that changing the limit doesn't reset the count.
+        # A key looks like `LIMITER/tokens/USER/LIMIT/1/day`. Add up the user's tokens for every
+        # LIMIT, so that changing the daily limit doesn't reset the count.
         user = key.rsplit("/", 3)[0]
         query = "SELECT key, total FROM counters WHERE key BETWEEN ? AND ? AND expires > ?"
         with self._database() as db:
@@ -76,7 +76,7 @@ class Quota(Middleware):
         self.spent = self.shared if redis_url else saved
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
-        # A model call's token count is known only afterwards, so first reserve the most it can be.
+        # A model call's size is known only afterwards, so reserve the most tokens it could use.
         most = len(json.dumps(params, default=str)) + params["max_tokens"]
         key = f"LIMITER/tokens/{ctx.user}/any/1/day"
         while True:
@@ -91,14 +91,14 @@ class Quota(Middleware):
                     spent = sum(token_counts(response).values())
                     _count(self.spent, key, _DAY_SECONDS, spent)
                     return response
-            # The user's running calls have reserved all that is left. They may use less, so wait.
+            # This user's other model calls have reserved all the remaining tokens, so wait.
             time.sleep(random.uniform(0.02, 0.2))
 
     @contextmanager
     def _reserve(self, user: str, tokens: int) -> Iterator[int]:
-        """Reserve tokens during a model call, and yield what the user's other calls reserved.
+        """Reserve `tokens` for one model call. Yield the total reserved by the user's other calls.
 
-        Each ten-minute period has its own counter, so a crashed server's reservations soon expire.
+        Reservations are counted per ten minutes, so those left by a crashed server soon expire.
         """
         storage, period = self.shared, int(time.time() // _PERIOD_SECONDS)
         before, now, after = (f"LIMITER/held/{user}/{period + n}" for n in (-1, 0, 1))
@@ -110,7 +110,7 @@ class Quota(Middleware):
 
 
 def _count(storage: Any, key: str, seconds: int, tokens: int) -> None:
-    """Add `tokens` to a counter. A failure is only logged, so that a paid reply isn't lost."""
+    """Add `tokens` to a counter. Log errors, since raising one would lose the model's reply."""
     try:
         storage.incr(key, seconds, amount=tokens)
     except Exception as error:

@@ -69,7 +69,7 @@ def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateL
         return Job(store, name, users[name].role, body, idempotency_key)
 
     async def start(job: Annotated[Job, Depends(accept)]) -> AsyncIterator[Event]:
-        # Start answering here, not in the route's body, which may never run if the client has left.
+        # Start work now. FastAPI may never run the `ask` route below if the client disconnects.
         loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
 
         def emit(name: str, data: dict[str, Any]) -> None:
@@ -105,7 +105,7 @@ def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateL
         try:
             store.get("ready")
             part = "model"
-            # An API gateway may have no list of models, but its 404 still shows that it is up.
+            # Some servers can't list their models, but a 404 reply still shows that they are up.
             with suppress(NotFoundError):
                 client.with_options(max_retries=0, timeout=5).models.list(limit=1)
         except Exception as error:
@@ -122,13 +122,13 @@ def _store_failed(_: object, error: Exception) -> JSONResponse:
 
 
 def _bad_request(_: object, error: RequestValidationError) -> JSONResponse:
-    """Reply 422 without quoting the input. FastAPI's own reply does, and fails on bad Unicode."""
+    """Reject an invalid request. Unlike FastAPI, don't quote it: bad Unicode would crash that."""
     faults = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
     return JSONResponse({"detail": faults}, 422)
 
 
 def _digest(token: str) -> bytes:
-    """Hash an access token, so that timing a look-up can't reveal how much of a guess was right."""
+    """Hash a user's access token, so that the time taken to check it gives attackers no clues."""
     return hashlib.sha256(token.encode()).digest()
 
 
@@ -145,7 +145,7 @@ class _Workers:
         return self._free.locked()
 
     def start(self, user: str, work: Callable[[], Event]) -> asyncio.Task[Event]:
-        """Run `work` on a thread. It finishes even if the client leaves, for a retry to collect."""
+        """Run `work` on a thread. It keeps running even if the client disconnects."""
 
         async def run() -> Event:
             async with self._shares[user], self._free:
@@ -191,8 +191,8 @@ class Job:
         if self.reply and (earlier := self.reply.value["event"]):
             return earlier[0], earlier[1]
         save, known = _Save(self.chat, self.saved), len(self.chat.messages)
-        # Put `save` last, so that it runs inside `Audit`. If another question saved the
-        # conversation first, the audit log then records this question as failed.
+        # List `save` after the audit middleware. If saving fails because another question changed
+        # the conversation, the audit log then records this question as failed.
         agent = replace(agent, middleware=[Progress(emit), *agent.middleware, save])
         event: Event
         try:
@@ -203,8 +203,7 @@ class Job:
         except (InputError, RunError) as error:
             event = "error", {"message": str(error)}
         except Exception as error:
-            # The error's text may reveal the API key, model or database, so it goes only to the
-            # log.
+            # Don't show the user this error. It may reveal the API key, model or database.
             log.error("%s: %s", type(error).__name__, error)
             event = "error", {"message": "The service failed. Its log has the cause."}
         if event[0] == "error" and (notes := self.chat.messages[known:]):
@@ -212,14 +211,14 @@ class Job:
             with suppress(*STORE_ERRORS):
                 self._save_notes(notes)
         if self.reply:
-            # If this save fails, the Idempotency-Key stays reserved, so the request can't rerun.
+            # Store the reply in case the client retries. If storing fails, a retry is refused.
             with suppress(*STORE_ERRORS):
                 self.reply.save(self.reply.value | {"event": event})
         return event
 
     def _save_notes(self, notes: list[Any]) -> None:
-        """Add the list of a failed question's tool calls to the latest stored conversation."""
-        while True:  # Try again if another question saves the conversation first.
+        """After a question fails, record in the stored conversation which tool calls it made."""
+        while True:  # Retry if another request changed the conversation in the meantime.
             record = Record(self.store, "conversation", self.chat.user, self.id)
             stored = record.value or self.chat.to_stored() | {"messages": []}
             if record.save(stored | {"messages": stored["messages"] + notes}):
@@ -234,19 +233,19 @@ class _Save(Middleware):
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         text = proceed(question)
-        if ctx.conversation is self.chat:  # Save the user's conversation, but not a sub-agent's.
+        if ctx.conversation is self.chat:  # Don't save a sub-agent's own conversation.
             try:
                 if not self.record.save(self.chat.to_stored()):
                     raise RunError("Another question finished first. Ask again.")
                 self.done = True
             except STORE_ERRORS as error:
-                # The answer has been paid for, so return it even though it was not saved.
+                # Saving failed, but still return the answer, because the model call cost money.
                 log.error("The store failed: %s", error)
         return text
 
 
 def _claim(reply: Record, request: str) -> None:
-    """Reserve the request's Idempotency-Key header, so that a repeated request never runs twice."""
+    """Record the id that the client gave its request, so that a resent request never runs twice."""
     if reply.value is None and reply.save({"request": request, "event": None}):
         return
     if reply.value and reply.value["request"] != request:

@@ -36,11 +36,11 @@ class SandboxedTools(Tools):
         if Path.home().resolve().is_relative_to(self.workspace):
             raise InputError("--sandbox can't hide your home folder: it is in the workspace.")
         self.bwrap, self._warned = bwrap, set[Path]()
-        # Cache the check of each repository's history, until its `.git` folder changes.
+        # Searching git history for secret files is slow, so cache the result until `.git` changes.
         self._history_is_open = cache(self._look_through_history)
         self._size = ["--size", str(TMP_BYTES)]
         if "Unknown option --size" in (output := self.shell("echo ready")):
-            # An old bubblewrap, such as the one in Ubuntu 22.04, has no --size option.
+            # Old versions of bubblewrap, the sandbox program, have no --size option.
             log.warning("This bubblewrap can't cap the size of /tmp. A newer one can.")
             self._size = []
             output = self.shell("echo ready")
@@ -54,8 +54,8 @@ class SandboxedTools(Tools):
         folder, shell = str(self.workspace), shutil.which("bash", path=PATH) or "sh"
         with tempfile.TemporaryDirectory() as covers:
             Path(covers, "empty").touch()
-            # Each private file is hidden behind an unreadable stand-in, so that `cp` fails on it.
-            # With a readable, empty stand-in, `cp` would seem to work and make an empty copy.
+            # Make an unreadable file and folder to put in place of those that may hold secrets. If
+            # they were just empty, `cp` would seem to work, but would make an empty copy.
             Path(covers, "file").touch(mode=0)
             Path(covers, "folder").mkdir(mode=0)
             mounts = [["--bind", folder, folder], *self._covers(self.workspace, covers)]
@@ -63,7 +63,7 @@ class SandboxedTools(Tools):
             return clip(run_command([*self._walls(mounts), *limited], self.workspace))
 
     def _walls(self, mounts: list[list[str]]) -> list[str]:
-        """Build the sandbox command: no network, and only the files and variables listed here."""
+        """Build the command that starts the sandbox, with no network and only the listed files."""
         variables = {"PATH": PATH, "HOME": "/tmp", "LANG": "C.UTF-8"} | UNATTENDED
         options = [
             [self.bwrap, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent"],
@@ -77,14 +77,14 @@ class SandboxedTools(Tools):
         return [*chain(*options), "--chdir", str(self.workspace)]
 
     def _covers(self, folder: Path, covers: str) -> Iterator[list[str]]:
-        """Yield bubblewrap options that mount a stand-in over each private file or folder."""
+        """Yield the sandbox options that hide each file or folder that may hold secrets."""
         for path in folder.iterdir() if os.access(folder, os.R_OK) else []:
             if path.is_symlink() or path.name in ("node_modules", "site-packages"):
-                # A link's target is checked by itself, and library folders hold none of your
-                # secrets.
+                # Skip links, because the files that they point to are checked separately. Skip
+                # installed libraries, because they hold none of your secrets.
                 continue
             if path.name == ".git" and self._history_is_open(folder, path.stat().st_mtime_ns):
-                # Let git read `.git`, except the config files, which can hold a remote's token.
+                # Let git read `.git`, except its config files, which can hold a password.
                 yield ["--ro-bind", str(path), str(path)]
                 for pattern in ("config*", "modules/**/config", "worktrees/*/config*"):
                     for file in filter(Path.is_file, path.glob(pattern)):
@@ -93,17 +93,17 @@ class SandboxedTools(Tools):
                 yield ["--ro-bind", f"{covers}/{'folder' if path.is_dir() else 'file'}", str(path)]
             elif path.is_dir():
                 if is_private(path / "data", self.workspace):
-                    # Mount the folder so that it can't be renamed. Its files are private because of
-                    # its name, so a rename would expose them.
+                    # This folder's name is what marks its files as secret. Mount the folder, which
+                    # stops a command from renaming it to expose them.
                     yield ["--bind", str(path), str(path)]
                 yield from self._covers(path, covers)
 
     def _look_through_history(self, repository: Path, _changed_at: int) -> bool:
-        """Return True if the repository never held a private file, which `git show` could print."""
+        """Return True if git's history has no secret files. `git show` can print deleted ones."""
         # Run git inside the sandbox, because a repository's settings can make git run any program.
         walls = self._walls([["--ro-bind", str(self.workspace), str(self.workspace)]])
         log_all = "log --all --reflog -m --no-renames --name-only --format= -z"
-        # These commands list every file name in the history. They also run in each submodule.
+        # List the name of every file that git has ever tracked, here and in each submodule.
         each = f"git ls-files -z && git {log_all}"
         script = f'cd "$0" && {each} && git submodule -q foreach --recursive "{each}"'
         command = [*walls, "sh", "-c", script, str(repository)]

@@ -31,8 +31,8 @@ def redis_url() -> str:
     url = os.getenv("REDIS_URL", "").strip()
     if url and not url.startswith(("redis://", "rediss://")):
         raise InputError("REDIS_URL must start with redis:// or rediss://.")
-    # Reject a URL with a raw `/`, `?` or `#` in its password. The Redis client would take the text
-    # before that character for the address, and its error would print part of the password.
+    # Reject a Redis URL whose password has an unescaped `/`, `?` or `#`. The Redis client would
+    # misread the URL, and print part of the password in its error message.
     if url and not re.fullmatch(r"rediss?://([^/?#]*@)?(\[.+\]|[^:/?#@]*)(:\d*)?([/?][^@]*)?", url):
         raise InputError("REDIS_URL is not a URL. In a password, write / ? and # as %2F %3F %23.")
     if url:
@@ -66,7 +66,7 @@ def _serve(args: Namespace, agent: Agent) -> None:
     with _listen(args.host, args.port) as listener:
         agent.connect()
         say(f"Serving on http://{args.host}:{listener.getsockname()[1]} (the routes are at /docs)")
-        # uvicorn raises SIGTERM again after it stops. Exit normally, so the last traces are sent.
+        # Exit normally when told to stop (SIGTERM), so that the last timing records still get sent.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 

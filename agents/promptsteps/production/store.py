@@ -81,7 +81,7 @@ class RedisStore:
 
 
 class Record:
-    """One stored value of one user. Its key includes the user, so no other user can reach it."""
+    """A value in the database that belongs to one user. No other user can read or change it."""
 
     def __init__(self, store: Store, kind: str, user: str, name: str = "") -> None:
         self._store, self._seconds = store, LIFETIMES[kind]

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
 
 def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | None:
-    """Return a model call's list price in dollars, or None if the price is unknown.
+    """Return a model call's published price in dollars, or None if the price is unknown.
 
-    An open model's price depends on who hosts it, so `url` must be a known provider's.
+    Models other than Claude cost different amounts at different hosts, so `url` names the host.
     """
     from genai_prices import Usage, calc_price
 
@@ -36,7 +36,7 @@ def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | 
             return float(calc_price(usage, model, provider_api_url=url).total_price)
         return float(calc_price(usage, model).total_price)
     except LookupError:
-        return None  # Returning 0 would wrongly say that the call was free.
+        return None  # The price is unknown. Returning 0 would say that the call was free.
 
 
 class Tracing(Middleware):
@@ -54,7 +54,7 @@ class Tracing(Middleware):
             return proceed(question)
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
-        # Time the building of the prompt, which lasts until `on_model_call` ends this span.
+        # Start timing how long the prompt takes to build. `on_model_call` stops the timer.
         with ExitStack() as building:
             ctx.state["building"] = building
             building.enter_context(self._span("build_prompt", "", {"promptsteps.step": ctx.step}))
@@ -93,7 +93,7 @@ class Tracing(Middleware):
             f"{operation} {target}".strip(),
             attributes={"gen_ai.operation.name": operation, "gen_ai.provider.name": "anthropic"}
             | about,
-            record_exception=False,  # An exception's message can quote what the user wrote.
+            record_exception=False,  # Don't record error messages, which may quote the user.
             set_status_on_exception=False,
         ) as span:
             try:

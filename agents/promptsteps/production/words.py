@@ -8,11 +8,10 @@ UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7ff"
 
 
 def has_word(text: str, word: str, *, joiners: str = "") -> bool:
-    """Return True if `text` has `word` as a whole word, ignoring case and character width.
+    """Return True if `text` has `word` as a whole word, ignoring case and Unicode variants.
 
-    `joiners` are the characters that join digits into one number. With ".", the word `12` is found
-    in neither `3.12` nor `-12`. The check for blocked words passes no joiners, because it must also
-    find a part of a number.
+    `joiners` lists the characters that can be inside a number. With joiners=".", numbers are
+    matched whole, so `12` is not found in `3.12` or `-12`. With no joiners, it is found in both.
     """
     word = _fold(word)
     edge = "(?!)" if re.search(f"[{UNSPACED}]", word) else rf"[^\W_{UNSPACED}]"
