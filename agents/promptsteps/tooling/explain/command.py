@@ -68,7 +68,7 @@ def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
         print(output.reveal(f"Note: {note}."))
     if names := ", ".join(n for n in AGENTS for c in checks if c.repairs and c.agent is AGENTS[n]):
         marker = f"<!-- promptsteps: not for {names} -->"
-        print(f"If an agent is meant to miss a file, put this line in that file: {marker}")
+        print(f"If an agent is meant to miss some rules, add this to their file: {marker}")
     if not repairs:
         print(_what_was_checked(checks))
     sys.exit(int(bool(repairs)))
@@ -81,6 +81,8 @@ def _what_was_checked(checks: list[Check]) -> str:
     for check in checks:
         share = "all" if all(check.reached) else "a part" if any(check.reached) else "none"
         words.append(f"{check.agent.NAME} gets {share} of AGENTS.md.")
+    if not all(all(check.reached) for check in checks):
+        words.append("An agent may get less if it isn't set up here, or if the gap is meant.")
     return " ".join(words)
 
 

@@ -9,7 +9,7 @@ from promptsteps.tooling.explain.status import FileStatus, Repair, is_file, read
 
 
 def add_import(file: Path, target: Path, cause: str) -> Repair:
-    advice = f"Add this line to {file.name}:" if is_file(file) else "Create this file, to hold:"
+    advice = f"Add this line to {file.name}{'' if is_file(file) else ', creating it if need be'}:"
     return Repair(file, f"{cause} {advice}", f"@{_route(file, target)}")
 
 
