@@ -109,7 +109,7 @@ class Conversation(BaseModel, extra="forbid"):
         try:
             yield
         except BaseException:
-            # The question failed, but its tool calls can't be undone. Tell the model about them.
+            # Answering failed partway. Tell the model which tools it called, as they may have run.
             undone = [block for message in self.messages[start:] for block in message["content"]]
             del self.messages[start:]
             if calls := [f"{b['name']} {b['input']}" for b in undone if b["type"] == "tool_use"]:
@@ -469,7 +469,7 @@ class Model:
         client: Any = self.client.with_options(max_retries=0)
         not_known = anthropic.APIStatusError, AttributeError, LookupError, TypeError, ValueError
         with suppress(*not_known):
-            # Have Ollama load the model first. Only then does it know the model's context window.
+            # The Ollama model server reports a token limit only for a loaded model, so load ours.
             if "models" in client.get("/api/ps", cast_to=object):
                 client.post("/api/generate", cast_to=object, body={"model": self.name})
             for each in client.get("/api/ps", cast_to=object)["models"]:

@@ -27,7 +27,7 @@ from promptsteps.support.settings import KEYS, URL, load_settings
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
 
-# Each `Middleware` method gets a function, `proceed`, that runs the next step. These are its types.
+# These are the types of `proceed`, the function that a `Middleware` method calls to run a step.
 Ask = Callable[[str], str]
 Reason = Callable[[], "Message"]
 Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
@@ -47,7 +47,7 @@ class Stage(IntEnum):
     EDIT = 0
     MASK = 1  # Hide personal data in the prompt (lesson s12).
     FIT = 2  # Cut the prompt to fit its token budget (lesson s10).
-    MEASURE = 3  # Record the finished prompt, when testing it (lesson s13).
+    MEASURE = 3  # Measure the size of the finished prompt, for the test report of lesson s13.
 
 
 @dataclass(kw_only=True)
@@ -141,8 +141,9 @@ class Agent:
                 changed = each.on_system_prompt(ctx, list(prompt.sections))
                 prompt.sections = [section for section in changed if section.text.strip()]
             except Exception as error:
-                # Skip a middleware that fails while only editing the prompt. On bad input, or in a
-                # later stage, stop: the prompt might be too long or still hold personal data.
+                # If a middleware crashes in the EDIT stage, carry on without it. A crash in a later
+                # stage stops the agent, because the prompt could be too long or still hold personal
+                # data. Invalid input from the user always stops the agent.
                 if isinstance(error, InputError) or each.prompt_stage > Stage.EDIT:
                     ctx.stop(name, error)
                 else:
@@ -185,9 +186,9 @@ class Agent:
         return send(deepcopy({name: value for name, value in params.items() if value}))
 
     def _context_for(self, chat: Conversation) -> ContextBuilder:
-        """Return a prompt builder that sees only the tools that `chat` began with.
+        """Return a prompt builder whose prompt names only this conversation's tools.
 
-        A conversation's tools are fixed, so its prompt must not mention a tool added later.
+        A conversation keeps the tools that it started with, so it can't use a tool added later.
         """
         if chat.before is None:  # A new conversation can use all the current tools.
             return self.context
@@ -226,7 +227,7 @@ class Agent:
             current_question.reset(outer)
 
     def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
-        """Wrap `core` in each middleware's `hook` method. The first middleware is called first."""
+        """Return a function that passes one step of the agent through each middleware in turn."""
 
         def call(index: int, *value: Any) -> T:
             if index == len(self.middleware):

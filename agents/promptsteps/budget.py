@@ -29,8 +29,9 @@ log = logging.getLogger("promptsteps.prompt")
 T = TypeVar("T")
 
 ASSUMED_WINDOW = 200_000
-PROMPT_SHARE = 0.25  # The system prompt may take this share of the model's context window.
-# The conversation is summarised once it fills this fraction of the context window.
+# The system prompt may fill 25% of the context window (the most text that the model can read).
+PROMPT_SHARE = 0.25
+# When the conversation fills 70% of the model's context window, a summary replaces it.
 SUMMARISE_AT = 0.7
 SUMMARY_REQUEST = (
     "Summarise this conversation for yourself: what the user told you, what was decided and done, "
@@ -57,7 +58,8 @@ class Budget(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         budget = self.tokens or int((_window(ctx) or ASSUMED_WINDOW) * PROMPT_SHARE)
         stable = [section for section in sections if section.stable]
-        # Skip counting tokens if even the prompt's bytes fit the budget. A token is 1 byte or more.
+        # Counting tokens is slow. A text never has more tokens than bytes, so there is no need to
+        # count them if the prompt's size in bytes is within the token limit.
         if len(join(stable).encode()) <= budget:
             return sections
         estimating = ctx.offline

@@ -30,9 +30,13 @@ class Section:
     name: str
     text: str
     source: str = ""
-    stable: bool = True  # False if the text often changes, as the current time does.
-    priority: int | None = None  # The priority of the builder function that made this section.
-    # The values to fill in when a template supplies this section's wording (lesson s09).
+    # Set `stable` to False for a part of the prompt that often changes, such as the current time.
+    stable: bool = True
+    # The functions that build the prompt run from the lowest priority number to the highest. This
+    # field records the number of the function that made this section.
+    priority: int | None = None
+    # A template (lesson s09) can reword this section. `values` fills in the template's blanks, as
+    # in {"path": "AGENTS.md"}.
     values: Mapping[str, str] = field(default_factory=dict)
     # When the prompt is too long, the section with the lowest `keep` is cut first. A section whose
     # `keep` is ESSENTIAL is never cut (lesson s10).
@@ -103,7 +107,8 @@ class Builder:
     match: Callable[[Request], object]
     priority: int
     required: bool
-    section: Section  # A blank section, which is copied to hold each text that `build` returns.
+    # `section` holds the name and settings to give to the prompt text that `build` returns.
+    section: Section
 
     def run(self, request: Request) -> Contribution:
         name = self.section.name
@@ -192,7 +197,10 @@ class ContextBuilder:
 
 
 def _find_fault(before: Sequence[MessageParam], after: Sequence[MessageParam]) -> str:
-    """Check the messages to be sent before and after a question. Return the problem, or ""."""
+    """Return the reason why the API would reject these messages, or "" if they are valid.
+
+    The messages are checked in the order that they are sent: `before`, a question, then `after`.
+    """
     question: MessageParam = {"role": "user", "content": "?"}
     messages = [*before, question, *after]
     if messages[-1]["role"] == "assistant":

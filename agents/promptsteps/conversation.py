@@ -57,7 +57,8 @@ class Conversation:
     messages: list[MessageParam] = field(default_factory=list)
     # The text of each part of the prompt, by name, as the model last saw it.
     sections_sent: dict[str, str] = field(default_factory=dict)
-    # The extra messages that were last added after a question, kept to avoid repeating them.
+    # A prompt can include messages to send after the user's question. `appended` remembers the last
+    # ones sent, so that they are not sent again with every question.
     appended: list[MessageParam] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)  # Tokens used by the latest question.
     size: int = 0  # The number of tokens in the latest request and its reply together.
@@ -95,7 +96,8 @@ class Conversation:
         content = as_blocks(self.messages[-1]["content"])
         is_question = content[0]["type"] != "tool_result"
         if not is_question:
-            # Hold back non-urgent prompt changes: text after a tool result can cause empty replies.
+            # This message holds tool results, and adding text to it can make the model's reply
+            # empty. So a prompt change that isn't urgent waits for the user's next question.
             now |= {name: old for name, old in sent.items() if self._can_wait(name, now)}
         notes = [
             {"type": "text", "text": self._note(name, now.get(name), name in stable)}
@@ -103,7 +105,8 @@ class Conversation:
             if sent.get(name) != now.get(name)
         ]
         self.sections_sent = now
-        # Put the notes before a question, which works best last, but after any tool results.
+        # The notes tell the model what changed in the prompt. Put them before a question, because
+        # models answer best when the question comes last. The API needs tool results to come first.
         content = notes + content if is_question else content + notes
         self.messages[-1] = {"role": "user", "content": content}
         if is_question and prompt.after != self.appended:
@@ -181,7 +184,8 @@ class Conversation:
     def _note(self, name: str, text: str | None, stable: bool) -> str:
         old = self.sections_sent.get(name)
         if old and self.system and old in self.system[0]["text"]:
-            # Say which part of the prompt changed by quoting it. The model doesn't know its name.
+            # The model never sees our names for the parts of the system prompt, so identify the
+            # changed part by quoting its first line.
             line = old.partition("\n")[0][:60]
             gone = f'The part of the system prompt that begins "{line}" no longer applies.'
             text = f"{gone} It now reads:\n{text}" if text else gone
@@ -191,7 +195,10 @@ class Conversation:
 
 
 def _note_of_calls(earlier: list[MessageParam], now: list[MessageParam]) -> str:
-    """Write a note that tells the model which tool calls a failed question made, unless denied."""
+    """Write a note that tells the model which tools it called before an error ended its answer.
+
+    Calls that were denied permission are left out, because they never ran.
+    """
     known = {block.get("id") for each in earlier for block in as_blocks(each["content"])}
     blocks = [block for each in now for block in as_blocks(each["content"])]
     results = {b["tool_use_id"]: text_of(b.get("content")) for b in blocks if "tool_use_id" in b}

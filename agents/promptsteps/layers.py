@@ -82,7 +82,7 @@ class ProjectContext(Middleware):
 
 
 class UserContext(Middleware):
-    """Tell the model who is asking. This goes in a message, as users share the system prompt."""
+    """Send the user's name and role in a message, so that all users get one system prompt."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = f"The user's name is {ctx.user}. " if ctx.user else ""

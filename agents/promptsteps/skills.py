@@ -44,7 +44,8 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
 
     def load_skill(name: str, offset: int = 0) -> str:
         """Read the instructions of a skill that is listed in the system prompt."""
-        # Pass `explaining=True` so as not to repeat the warnings about invalid skill files.
+        # Invalid skill files were already reported when the prompt was built. A request with
+        # `explaining=True` logs no warnings, so the user isn't told twice.
         found = find_skills(context.workspace, Request(explaining=True))
         if name not in found:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")

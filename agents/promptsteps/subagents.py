@@ -22,7 +22,9 @@ SUB_SECONDS = 300
 
 @dataclass
 class PromptMode(Middleware):
-    mode: str = "full"  # Which version of the prompt to use, unless `state["mode"]` is set.
+    # `mode` chooses a version of the prompt, such as "full" or the shorter "minimal". To use
+    # another version for one question, pass `state={"mode": "minimal"}` to `Agent.ask`.
+    mode: str = "full"
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         mode = ctx.state.get("mode", self.mode)
@@ -52,8 +54,8 @@ def delegate(task: str) -> str:
         return child.ask(task, chat, {"mode": "minimal"})
     except Exception as error:
         if chat.messages:
-            # A failed question leaves only a list of the tool calls that it made. Pass that list
-            # on, so that the parent agent knows what has already been done.
+            # The sub-agent failed, and its last message lists the tool calls that it made. Add that
+            # list to the error, so that the parent agent knows what has already been done.
             raise RunError(f"{error}\n{chat.messages[-1]['content']}") from error
         raise
 

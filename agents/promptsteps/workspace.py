@@ -37,8 +37,8 @@ MENTION = re.compile(
     rf"""("[^"\n]+"|'[^'\n]+'|{_PART}+?\.md(?![A-Za-z0-9/]|\.\w)|{_PART}+)"""
 )
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
-# Matches names that look like file paths. If `@name` is not a file, warn only for such a name, and
-# not for other uses of `@`, such as `@param` or `@scope/pkg`.
+# This pattern matches names that look like file paths. It lets us warn that the file in `@notes.md`
+# is missing, but stay silent about `@param` or `@scope/pkg`, which are not meant as files.
 MEANT_AS_PATH = re.compile(r"[.~/].*|.*\.(md|mdc|mdx|rst|txt)", re.IGNORECASE)
 
 
@@ -241,9 +241,10 @@ def mentions(text: str) -> tuple[str, ...]:
 
 
 def in_full(name: str, text: str, folder: Path) -> str:
-    """Complete an imported file's name that was cut short at a space or a bracket.
+    """Return the full name of an imported file whose name contains a space or a bracket.
 
-    For example, `@my notes.md` is first read as `my`. If no longer name matches, return `name`.
+    For example, the import `@my notes.md` is first read as `my`. If the file `my notes.md` exists
+    in `folder`, return that name. Otherwise return `name` unchanged.
     """
     parent, slash, start = name.rpartition("/")
     with suppress(OSError):

@@ -35,13 +35,14 @@ class Case(BaseModel, extra="forbid"):
     any_of: list[_Text] = []  # The answer must contain at least one of these words.
     none_of: list[_Text] = []  # The answer must contain none of these words.
     calls: list[str] | None = None  # The model must call exactly these tools. `[]` means no tools.
-    must_call: list[CallPattern] = []  # The model must make a call matching each of these.
+    # For each pattern in `must_call`, the model must make at least one tool call that matches it.
+    must_call: list[CallPattern] = []
     must_not_call: list[CallPattern] = []  # No tool call may match any of these patterns.
     rubric: str = ""  # A description of a good answer. With --judge, a model grades by it.
 
     def faults(self, answer: str, called: list[str], attempts: Sequence[Attempt] = ()) -> list[str]:
-        # An answer that says `3.12` does not contain the word 12. `3,12` is ambiguous, so assume
-        # the worst: it contains 12 if 12 is forbidden, but not if 12 is required.
+        # When a test looks for `12` in an answer, `3.12` doesn't count. `3,12` could be one number
+        # or two, so be strict: that answer fails whether the test requires `12` or forbids it.
         found = [f"says {w!r}" for w in self.none_of if has_word(answer, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):
             found.append(f"says none of {self.any_of}")

@@ -101,7 +101,8 @@ def _show(report: Report) -> None:
 def _show_without(change: Change, report: Report, short: str) -> None:
     """Print the test cases that fail when --without removes prompt lines, and the score lost."""
     print(escape("\n  ".join([f"\nThe second run{short} left out these lines:", *change.dropped])))
-    # The two lists differ in length if the run with the shortened prompt was interrupted.
+    # Each test case runs twice: with the full prompt, then with some lines removed. Pair up the two
+    # results. `strict=False` allows for missing ones, in case the second run was interrupted.
     pairs = zip(report.baseline, report.runs[change], strict=False)
     if lost := [without for whole, without in pairs if without.faults and not whole.faults]:
         print("These cases pass with those lines, and fail without them:")
@@ -156,9 +157,10 @@ def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
 
 
 def lines_holding(text: str, agent: Agent, cases: list[Case]) -> tuple[str, ...]:
-    """Return the lines of the prompt that contain `text`. The --without option removes them.
+    """Return the prompt lines that contain `text`, for the --without option to remove.
 
-    Skip headings and generated lines, such as the current time, unless nothing else matches.
+    Headings and lines written by code, such as the current time, are returned only if no other line
+    contains `text`.
     """
     sections = list(_sections(agent, cases))
     found = {line: s.source for s in sections for line in s.text.split("\n") if text in line}

@@ -100,8 +100,8 @@ class Evaluation:
             result.faults = [str(error)]
         result.calls = [attempt["tool"] for attempt in result.attempts]
         if not result.faults:
-            # Personal data is hidden in the final answer. So that a test can catch the model
-            # writing such data, check the model's original reply instead.
+            # A test must be able to catch the model writing personal data. By now such data has
+            # been hidden in `result.answer`, so if the model wrote any, check its unedited reply.
             reply = watch.last_reply
             leaked = masked(agent, reply) != reply
             answer = reply if leaked else result.answer
@@ -185,7 +185,10 @@ class ReadOnly(Middleware):
 
 
 class Hide(Middleware):
-    """Stop the model from reading the expected answers, in `files` or a copy of the test file."""
+    """Stop the model from cheating on a test by reading the expected answers.
+
+    The model may not read any file in `files`, or a copy of the file that holds the test cases.
+    """
 
     def __init__(self, files: list[Path]) -> None:
         self.files = files
@@ -219,8 +222,9 @@ class Hide(Middleware):
 class Change:
     """A change made to the prompt for one run of the test cases. `Change()` changes nothing."""
 
-    section: str = ""  # The name of a section to drop from the prompt.
-    # `lines` is the text to search the prompt for. `dropped` holds the matching lines, to remove.
+    section: str = ""  # `section` names a whole part of the prompt to remove for this test run.
+    # The option `--without TEXT` removes each prompt line that contains TEXT. `lines` holds TEXT,
+    # and `dropped` holds the prompt lines that contain it.
     lines: str = ""
     dropped: tuple[str, ...] = ()
     templates: Path | None = None  # A folder of templates to use instead of the agent's own.
@@ -234,10 +238,11 @@ class Change:
 
 @dataclass
 class Watch(Middleware):
-    """Remove the part of the prompt under test. Record each section's size and the model's reply.
+    """Remove a chosen part of the prompt, so that a test can show whether the model needs it.
 
-    This runs after the prompt is shortened to its token limit. If it ran before, other text could
-    take the freed space, and the test would measure two changes at once.
+    The part is removed after the prompt has been cut to its token limit. Removing it earlier would
+    make room for other text, and the test would measure two changes at once.
+    This class also records the size of each remaining part, and the model's latest reply.
     """
 
     prompt_stage = Stage.MEASURE

@@ -28,8 +28,8 @@ def pass_rate(results: list[Result]) -> Score:
 def gain(old: list[Result], new: list[Result]) -> Score:
     """Return how much the pass rate rose from the test run `old` to the test run `new`."""
     changes = [bool(a.faults) - bool(b.faults) for a, b in zip(old, new, strict=True)]
-    # When computing the margin of error, pretend that one more case improved and one got worse.
-    # Otherwise two identical runs would have a margin of zero, which would claim certainty.
+    # If no test case changed between the two runs, the margin of error would be zero, which would
+    # wrongly claim certainty. So add two imaginary cases: one that improved and one that got worse.
     size = len(changes) + 2
     won, lost = (changes.count(1) + 1) / size, (changes.count(-1) + 1) / size
     margin = 1.96 * math.sqrt((won + lost - (won - lost) ** 2) / size)
@@ -58,10 +58,10 @@ class Report:
         return {name: size for result in self.baseline for name, size in result.sections.items()}
 
     def score(self, change: Change) -> Score:
-        """Return the score of the test run in which `change` was applied to the prompt.
+        """Return how a change to the prompt affected the fraction of test cases that passed.
 
-        For the unchanged prompt, this is the fraction of cases that passed. For new templates, it
-        is how much that fraction rose. For a removed part of the prompt, it is how much it fell.
+        A positive score means that the new templates, or the removed text, help the model. If
+        `change` changes nothing, there is nothing to compare, so return the fraction that passed.
         """
         done = self.runs[change]
         if change == Change():

@@ -45,7 +45,8 @@ class Audit(Middleware):
             raise
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        # Remember how many tool calls ran before this one, because some servers reuse call ids.
+        # To learn whether this tool call ran, we later look for its id in `ctx.calls_run`. Some
+        # servers give several calls the same id, so skip the ids that are already in that list.
         already_run = len(ctx.calls_run)
         with self._action(ctx, call.name, call.input) as line:
             try:
@@ -92,7 +93,10 @@ class Audit(Middleware):
 
     @cached_property
     def _key(self) -> bytes:
-        """Return a secret key for hashing user names, so that a guessed name can't be checked."""
+        """Return the secret key that is used to hash the user names in the audit log.
+
+        Without a key, anyone reading the log could hash a name such as `ann` and find her entries.
+        """
         path = self.path.with_suffix(".key")
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:

@@ -62,7 +62,8 @@ class Permissions(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         rule = self.rules.get(call.name, "ask")
         if call.name not in ctx.agent.registry.tools or rule == "allow":
-            # A call to an unknown tool can't run. Pass it on, and the model gets a helpful error.
+            # If the model names a tool that doesn't exist, there is nothing to approve: `proceed`
+            # just returns an error that lists the real tools.
             return proceed(call)
         if call.name in FILE_TOOLS:
             call.input = with_real_path(call.input, ctx.agent.context.workspace)

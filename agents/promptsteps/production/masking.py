@@ -69,7 +69,8 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        # Give prompt tests a way to turn a tool call's placeholders back into the real values.
+        # The model sees a stand-in such as <EMAIL_ADDRESS_abcdefgh> instead of a real address. The
+        # --eval tests check a tool call's real values, so give them a function that restores those.
         ctx.state["unmask"] = lambda data: self._vault.restore(ctx.user, data)[0]
         try:
             if current_question.get(None):
@@ -97,7 +98,9 @@ class Masking(Middleware):
         # In the prompt, write <EMAIL_ADDRESS> and not <EMAIL_ADDRESS_abcdefgh>. The last letters
         # change on every restart, and the API can't reuse its cache for a prompt that has changed.
         try:
-            prompt = ctx.prompt  # Also hide personal data in the prompt's extra messages.
+            # A prompt can include messages to send before and after the user's question, such as
+            # examples. Hide the personal data in those messages too.
+            prompt = ctx.prompt
             prompt.before, prompt.after = mask_all(prompt.before), mask_all(prompt.after)
             return [replace(each, name=mask(each.name), text=mask(each.text)) for each in sections]
         except Exception as error:
@@ -120,8 +123,9 @@ class Masking(Middleware):
         call.input, unknown = self._vault.restore(ctx.user, call.input)
         if (memory := memory_name(ctx, call)) and call.name in ("write_file", "edit_file"):
             unknown = _mask_memory(call, memory, unknown)
-        # Refuse a tool call if the real value behind one of its placeholders is unknown. `delegate`
-        # is exempt, because the agent that it starts has its own tool calls checked here.
+        # Refuse a tool call that contains a placeholder, such as <EMAIL_ADDRESS>, whose real value
+        # we don't know. The `delegate` tool is allowed, because it only passes the text to a second
+        # agent, and that agent's tool calls get this same check.
         if unknown and call.name != "delegate":
             why = f"{unknown[0]} can't be restored"
             log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
@@ -129,8 +133,8 @@ class Masking(Middleware):
         if call.name == "read_file":
             _start_outside_values(ctx, call)
         result = proceed(call)
-        # A file may hold text that only looks like a placeholder. In memory files and in a
-        # sub-agent's answer, the placeholders are this agent's own, so leave them unchanged.
+        # Text such as <EMAIL_ADDRESS> in a tool's result is usually just part of a file. But in a
+        # memory file or a sub-agent's answer, we wrote it to hide personal data, so leave it alone.
         from_outside = not memory and call.name != "delegate"
         result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
@@ -140,18 +144,21 @@ class Vault:
     """Remembers which personal value each placeholder stands for. Nothing is written to disk."""
 
     def __init__(self) -> None:
-        # Each placeholder ends in a hash of the value that it hides. Hashing with this secret key
-        # stops anyone from checking a guess. Numbers (1, 2, 3) would not do: after a restart, the
-        # numbers in a saved conversation would point to different values.
+        # In a placeholder such as <EMAIL_ADDRESS_abcdefgh>, the last letters are a hash of the
+        # hidden address. The hash uses this secret key, so nobody can find the address by hashing
+        # guesses. We don't number the placeholders instead, because numbering would begin again
+        # after a restart, and <EMAIL_ADDRESS_1> in a saved conversation would then mean someone
+        # else.
         self._key = secrets.token_bytes()
         self._values: OrderedDict[tuple[str, str], str] = OrderedDict()
         self._lock = Lock()
 
     def hide(self, user: str, data: Any, from_outside: bool = False) -> Any:
-        """Replace each personal value in `data` with a unique placeholder, and remember the value.
+        """Swap personal data for placeholders like <EMAIL_ADDRESS_abcdefgh>, and remember it.
 
-        Set `from_outside` for text from a user or a file. Anything in it that happens to look like
-        a placeholder is then replaced too, so that `restore` can give back the exact text.
+        Set `from_outside` for text from a user or a file. If such text literally says
+        <EMAIL_ADDRESS>, that is swapped too. Otherwise `restore` would mistake it for a placeholder
+        that we had made, and report that its value is unknown.
         """
 
         def tagged(kind: str, value: str) -> str:
@@ -179,8 +186,8 @@ class Vault:
             return known or found[0]
 
         def restored(text: str) -> str:
-            # If the model garbled a placeholder, its eight-letter ending may still be in the text.
-            # Report that ending as unknown, because the real value won't be put back there.
+            # The model may miscopy <EMAIL_ADDRESS_abcdefgh> as, say, `EMAIL_abcdefgh`. We can't put
+            # the real address into a broken placeholder, so add `abcdefgh` to the `unknown` list.
             tags = re.findall("_([a-z]{8})", PLACEHOLDER.sub("", text).lower())
             unknown.extend(tag for tag in tags if (user, tag) in self._values)
             return PLACEHOLDER.sub(value, text)
@@ -209,10 +216,12 @@ def memory_name(ctx: CallContext, call: ToolUseBlock) -> str | None:
 
 
 def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]:
-    """Replace personal data with placeholders in the text that a tool call writes to a memory file.
+    """Stop a tool call from adding personal data to a memory file, such as MEMORY.md.
 
-    Personal data that the edit only copies from the old text is kept. If the edit would lose such
-    data, return `unknown`, the unrecognised placeholders, so the call is refused. Otherwise [].
+    A new address is written as <EMAIL_ADDRESS>. An address in the text being replaced may stay.
+    `unknown` lists the call's placeholders whose real values we don't know. They are harmless
+    unless the edit also removes real data, which one of them might overwrite. In that case return
+    `unknown`, so that the caller refuses the edit. Otherwise return an empty list.
     """
     argument = "content" if call.name == "write_file" else "new"
     if not isinstance(text := call.input.get(argument), str):

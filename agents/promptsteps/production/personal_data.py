@@ -80,7 +80,10 @@ def spans(text: str) -> list[tuple[int, int, str]]:
 
 
 def _narrow(match: re.Match[str]) -> str:
-    """Return the ASCII form of the matched character, such as `e` for `é`, or else a space."""
+    """Return an ASCII replacement for one non-ASCII character that `re.sub` found.
+
+    For example, `é` becomes `e`. A character with no ASCII form, such as `中`, becomes a space.
+    """
     first = unicodedata.normalize("NFKD", match[0])[0]
     return first if first.isascii() else "-" if unicodedata.category(first) == "Pd" else " "
 
@@ -95,8 +98,8 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     for found in _EMAIL.finditer(spelt) if "@" in spelt else ():
         start, end = found.span()
         if "'" in found[0]:
-            # The `'` is part of the address in o'brien@example.com. In code such as
-            # f'ann@example.com' it is a quote mark, so start the address after it.
+            # An apostrophe can be part of a name, as in O'Brien or D'Arcy. Any other apostrophe is
+            # probably a quote mark that opens a string in code, so the address starts after it.
             name = re.search(r"((?<![\w])[OoDd]')?[^']*$", found[0])
             start += name.start() if name else 0
         if _is_address(spelt, start, end, text[found.start(1) : end]):

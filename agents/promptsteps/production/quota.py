@@ -45,8 +45,9 @@ class _SavedCounters:
         self._path, self._lock = path, Lock()
 
     def get(self, key: str) -> int:
-        # A key looks like `LIMITER/tokens/USER/LIMIT/1/day`. Add up the user's tokens for every
-        # LIMIT, so that changing the daily limit doesn't reset the count.
+        # `key` is a counter's name, such as `LIMITER/tokens/ann/any/1/day` for the user Ann. A
+        # saved name may have a daily limit, such as 5000, in place of `any`. Add up all of Ann's
+        # counters, so that changing her limit doesn't reset what she has spent today.
         user = key.rsplit("/", 3)[0]
         query = "SELECT key, total FROM counters WHERE key BETWEEN ? AND ? AND expires > ?"
         with self._database() as db:
@@ -96,9 +97,11 @@ class Quota(Middleware):
 
     @contextmanager
     def _reserve(self, user: str, tokens: int) -> Iterator[int]:
-        """Reserve `tokens` for one model call. Yield the total reserved by the user's other calls.
+        """Set aside `tokens` of the user's daily limit while one model call runs.
 
-        Reservations are counted per ten minutes, so those left by a crashed server soon expire.
+        The `with` block is told how many tokens the user's other running calls have set aside, so
+        that it can check whether any are left. A new counter is started every ten minutes and old
+        ones expire, so tokens set aside by a server that then crashed soon become free again.
         """
         storage, period = self.shared, int(time.time() // _PERIOD_SECONDS)
         before, now, after = (f"LIMITER/held/{user}/{period + n}" for n in (-1, 0, 1))

@@ -69,7 +69,8 @@ def make_app(agent: Agent, store: Store, users: Mapping[str, User], rates: RateL
         return Job(store, name, users[name].role, body, idempotency_key)
 
     async def start(job: Annotated[Job, Depends(accept)]) -> AsyncIterator[Event]:
-        # Start work now. FastAPI may never run the `ask` route below if the client disconnects.
+        # Start answering here, and not in the `ask` function below. FastAPI may skip `ask` if the
+        # client disconnects, and a question that we have accepted must still be answered.
         loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
 
         def emit(name: str, data: dict[str, Any]) -> None:
@@ -122,7 +123,10 @@ def _store_failed(_: object, error: Exception) -> JSONResponse:
 
 
 def _bad_request(_: object, error: RequestValidationError) -> JSONResponse:
-    """Reject an invalid request. Unlike FastAPI, don't quote it: bad Unicode would crash that."""
+    """Tell the client what is wrong with its request, without repeating the request's text.
+
+    FastAPI's default error reply repeats the text, and crashes if the text is not valid Unicode.
+    """
     faults = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()]
     return JSONResponse({"detail": faults}, 422)
 
@@ -191,8 +195,8 @@ class Job:
         if self.reply and (earlier := self.reply.value["event"]):
             return earlier[0], earlier[1]
         save, known = _Save(self.chat, self.saved), len(self.chat.messages)
-        # List `save` after the audit middleware. If saving fails because another question changed
-        # the conversation, the audit log then records this question as failed.
+        # `save` comes last in this list so that it runs inside the middleware that writes the audit
+        # log. If `save` raises an error, the log then shows that the question failed.
         agent = replace(agent, middleware=[Progress(emit), *agent.middleware, save])
         event: Event
         try:

@@ -93,8 +93,9 @@ class SandboxedTools(Tools):
                 yield ["--ro-bind", f"{covers}/{'folder' if path.is_dir() else 'file'}", str(path)]
             elif path.is_dir():
                 if is_private(path / "data", self.workspace):
-                    # This folder's name is what marks its files as secret. Mount the folder, which
-                    # stops a command from renaming it to expose them.
+                    # Files in a folder such as `secrets/` are hidden only because of the folder's
+                    # name, so a command could expose them by renaming the folder. `--bind` makes
+                    # the folder a mount point, which Linux refuses to rename.
                     yield ["--bind", str(path), str(path)]
                 yield from self._covers(path, covers)
 
