@@ -114,7 +114,7 @@ def test_a_name_leads_to_its_definition(tab, lesson, mention, line):
 def test_an_option_leads_to_its_reference(tab):
     tab.goto("lessons/s10_budget/")
     tab.locator(".language-sh").get_by_role("link", name="--budget").first.click()
-    expect(tab.locator("tr:has(:target)")).to_contain_text("The most that the system prompt may")
+    expect(tab.locator("tr:has(:target)")).to_contain_text("Limit the system prompt")
     expect(tab.locator("tr:has(:target)")).to_be_in_viewport()
 
 
