@@ -50,7 +50,7 @@ class Engine:
         """
         if saved.exists() and self._succeeds("/slots/0?action=restore", filename=saved.name):
             return
-        log.info("Reading the examples. This happens only once, and can take two minutes.")
+        log.info("Reading the examples. This happens only once, and takes a few minutes.")
         body = {"prompt": EXAMPLES, "id_slot": 0, "n_predict": 1}
         with self._post("/completion", **body, stream=True, return_progress=True) as response:
             list(events_of(response, "the examples"))
