@@ -115,8 +115,8 @@ def agent_loop(
     messages = chat.messages
     messages.append({"role": "user", "content": query})
     for _ in range(kit.MAX_STEPS):
-        # Rebuild the prompt before each model call. `update` adds any change to the newest message
-        # and leaves earlier text alone, so that the API can reuse what it has cached.
+        # If the prompt has changed, tell the model in the newest message. Text that was already
+        # sent stays the same, because the API charges less for text that it has seen before.
         chat.update(context.build(Request(query, messages)), registry.schemas())
         client: Anthropic
         client, model = kit.connect()

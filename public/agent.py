@@ -81,10 +81,7 @@ def join(sections: dict[str, str]) -> str:
 
 
 class Conversation(BaseModel, extra="forbid"):
-    """The messages exchanged with the model. New ones are added, and old ones are left unchanged.
-
-    The API can reject a conversation whose past has changed, and can't reuse its cache for it.
-    """
+    """The messages exchanged with the model so far. The API may refuse edits to old messages."""
 
     format: Literal[1] = 1
     system: str
@@ -126,9 +123,9 @@ class Conversation(BaseModel, extra="forbid"):
         return str(self.messages) != before
 
     def with_cache_mark(self) -> list[Any]:
-        """Return the messages with a mark at the end, which asks the API to cache them.
+        """Return the messages, with a mark that asks the API to store (cache) a copy.
 
-        The next request then pays the full price only for the text that follows the mark.
+        The API charges less for stored messages when the next request repeats them unchanged.
         """
         *earlier, last = self.messages
         marked = last["content"][-1] | {"cache_control": {"type": "ephemeral"}}
@@ -207,7 +204,7 @@ def checked_blocks(response: Any) -> list[Any]:
         raise AgentError("The model's reply was empty. Ask again.")
     # Some servers misreport why the model stopped, so check for a tool call in the reply.
     response.stop_reason = "tool_use" if "tool_use" in kinds else "end_turn"
-    # Replace invalid Unicode with `?`. The reply goes in the next request, which must be valid.
+    # Every later request repeats the model's reply, so replace any invalid Unicode in it with `?`.
     return list(json.loads(json.dumps(blocks, ensure_ascii=False).encode(errors="replace")))
 
 
@@ -390,16 +387,13 @@ def read_text(file: Path, mebibytes: int = 16) -> str:
 
 @contextmanager
 def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """Open a temporary file for the `with` block to write, then replace `file` with it.
-
-    If the block fails, `file` is unchanged. The temporary file has a fixed name and must not exist
-    yet, so two agents can't edit `file` at once.
-    """
+    """Let the `with` block write a temporary file, which replaces `file` if the block succeeds."""
     if file.exists() and not os.access(file, os.W_OK):
         raise AgentError(f"{file} is read-only.")
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.draft")
     try:
+        # The temporary file is also a lock: if it already exists, another agent may be writing.
         draft.touch(mode, exist_ok=False)
     except FileExistsError:
         raise AgentError(f"Another run is writing {file}. If none is, delete {draft}.") from None
@@ -437,7 +431,7 @@ class Model:
         url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
         is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
         if source is saved:
-            # Don't send the HTTP headers set in the environment. They may hold another API key.
+            # This variable may hold an API key meant for a different server, so don't send it.
             os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)
         # Ignore proxy settings for a server on this machine, because a proxy can't reach it.
         http = anthropic.DefaultHttpxClient(trust_env=not is_local)
@@ -449,14 +443,12 @@ class Model:
         self.window = min(filter(None, windows), default=None)
 
     def room_for_reply(self, chat: Conversation) -> int:
-        """Return how many tokens the reply may take. Raise if the request is too long to send.
-
-        Ollama would accept a request that overflows the context window, and silently drop text.
-        """
+        """Return how many tokens the reply may take. Raise if the request is too long to send."""
         if not self.window:
             return MAX_TOKENS
         # Overestimate the tokens: count one for every four letters, and one for any other symbol.
         size = len(re.findall(r"[A-Za-z]{1,4}|\S", str([chat.system, chat.tools, chat.messages])))
+        # Refuse a request that is too long for the model, as some servers silently drop text.
         if size > self.window * 0.9:
             raise AgentError(
                 f"Not sent: about {size:,} tokens don't fit the window of {self.window:,}. "
@@ -529,7 +521,7 @@ def main() -> int:
         return 0
     model, exit_code = Model(), 0
     if model.window:
-        # Shorten tool results, so that a single result can't fill a small context window.
+        # The model can read only so much text at once, so limit the length of each tool's result.
         tools.result_chars = min(MAX_RESULT_CHARS, model.window // 3)
     run = partial(run_tool, registry=registry, tools=tools, yes=args.yes)
     file = args.conversation and args.conversation.expanduser().resolve()

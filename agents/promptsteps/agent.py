@@ -27,7 +27,7 @@ from promptsteps.support.settings import KEYS, URL, load_settings
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
 
-# These are the types of `proceed`, the function that a `Middleware` method calls to run a step.
+# Type hints for an agent's actions: answer a question, get a reply, run a tool, send a request.
 Ask = Callable[[str], str]
 Reason = Callable[[], "Message"]
 Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
@@ -35,16 +35,14 @@ Send = Callable[[dict[str, Any]], "Message"]
 
 T = TypeVar("T")
 
-# While a tool runs, this variable holds the context of the question being answered. The `delegate`
-# tool reads it to find the agent that called the tool.
+# A running tool can read this variable to find out which agent called the tool.
 current_question: ContextVar[CallContext] = ContextVar("current_question")
 
 
 class Stage(IntEnum):
     """The stages in which middleware changes the system prompt, in the order that they run."""
 
-    # In the first stage, middleware adds, removes or rewords parts of the prompt.
-    EDIT = 0
+    EDIT = 0  # Add, remove or reword parts of the prompt.
     MASK = 1  # Hide personal data in the prompt (lesson s12).
     FIT = 2  # Cut the prompt to fit its token budget (lesson s10).
     MEASURE = 3  # Measure the size of the finished prompt, for the test report of lesson s13.
@@ -84,9 +82,9 @@ class CallContext(Request):
 
 
 class Middleware:
-    """A base class for code that runs around the agent's steps. Override the methods you need.
+    """A base class for plug-ins that run code around an agent's actions, such as running a tool.
 
-    Calling `proceed` runs the middleware that is later in the list, and then the step itself.
+    Override the methods you need. In each, call the `proceed` argument to let the action go ahead.
     """
 
     # Middleware with an earlier `prompt_stage` gets to change the system prompt first.
@@ -124,7 +122,7 @@ class Agent:
         conversation: Conversation | None = None,
         state: Mapping[str, Any] | None = None,
     ) -> str:
-        """Answer a question. If that fails, `conversation` records only which tool calls ran."""
+        """Send the question to the model, run any tools that it asks for, and return the answer."""
         if not question.strip():
             raise InputError("The question is empty.")
         chat = conversation or Conversation()
@@ -141,9 +139,8 @@ class Agent:
                 changed = each.on_system_prompt(ctx, list(prompt.sections))
                 prompt.sections = [section for section in changed if section.text.strip()]
             except Exception as error:
-                # If a middleware crashes in the EDIT stage, carry on without it. A crash in a later
-                # stage stops the agent, because the prompt could be too long or still hold personal
-                # data. Invalid input from the user always stops the agent.
+                # Carry on only if the crash was in an optional edit to the prompt. Other steps,
+                # such as hiding personal data, are not safe to skip.
                 if isinstance(error, InputError) or each.prompt_stage > Stage.EDIT:
                     ctx.stop(name, error)
                 else:
@@ -190,7 +187,7 @@ class Agent:
 
         A conversation keeps the tools that it started with, so it can't use a tool added later.
         """
-        if chat.before is None:  # A new conversation can use all the current tools.
+        if chat.before is None:  # The conversation has not started yet.
             return self.context
         context, offered = copy(self.context), [tool["name"] for tool in chat.tools]
         tools = {name: tool for name, tool in context.registry.tools.items() if name in offered}
@@ -227,7 +224,7 @@ class Agent:
             current_question.reset(outer)
 
     def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
-        """Return a function that passes one step of the agent through each middleware in turn."""
+        """Wrap the function `core` in each of the agent's plug-ins. The first is the outermost."""
 
         def call(index: int, *value: Any) -> T:
             if index == len(self.middleware):

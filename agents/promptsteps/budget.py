@@ -50,7 +50,7 @@ class Fitted:
 
 @dataclass
 class Budget(Middleware):
-    """Cut the system prompt to `tokens` tokens, or by default to a share of the context window."""
+    """Shorten a system prompt that is over a size limit. The `tokens` field can set the limit."""
 
     prompt_stage = Stage.FIT
     tokens: int | None = None
@@ -82,10 +82,7 @@ class Budget(Middleware):
 
 
 def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fitted:
-    """Cut the prompt's sections until they fit in `budget` tokens.
-
-    Counting tokens is slow, so each round cuts to an estimated size in bytes, then counts once.
-    """
+    """Cut the prompt's sections until they fit in `budget` tokens."""
     fitted = Fitted(sections, {})
     room = _size(join(sections))
     while (tokens := count(join(fitted.sections))) > budget:
@@ -93,6 +90,7 @@ def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fi
             raise InputError(
                 f"The shortest system prompt takes {tokens} tokens. Raise --budget from {budget}."
             )
+        # Counting tokens is slow, so estimate how many bytes will fit and cut straight to that.
         room = int(min(room, _size(join(fitted.sections))) * budget / tokens * 0.95)
         fitted = _shrink(sections, room)
     return fitted
@@ -126,7 +124,7 @@ def _head(section: Section, room: int) -> str:
     room -= _size(marker) + len("\n```")
     if room < MIN_HEAD_BYTES:
         return ""
-    # If the cut falls inside a character, errors="ignore" drops that character.
+    # Slicing bytes can split a multi-byte character. errors="ignore" drops the broken piece.
     head = section.text.encode()[:room].decode(errors="ignore")
     if (line_end := head.rfind("\n")) > len(head) * 0.8:
         # Cut at the end of a line, because half of an instruction can mean its opposite.
@@ -145,7 +143,7 @@ def _size(text: str) -> int:
 
 
 class Summarise(Middleware):
-    """Replace the conversation with a summary when it has nearly filled the context window."""
+    """Replace the conversation with a summary before it grows too long for the model to read."""
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         chat = ctx.conversation
@@ -184,16 +182,14 @@ def _ask_for_summary(ctx: CallContext) -> Message:
 
 
 def _overflow_as_error(action: Callable[..., T], *arguments: object) -> T:
-    """Run `action`, and raise `WindowError` if the API says that the request is too long.
-
-    The request is not retried, because asking the question again could run a tool twice.
-    """
+    """Call `action`, and turn the API's "request too long" error into a `WindowError`."""
     from anthropic import APIError
 
     try:
         return action(*arguments)
     except APIError as error:
         if overflowed(error):
+            # Don't start the question again. The model may have run tools, and would repeat them.
             raise WindowError(describe(error)) from error
         raise
 

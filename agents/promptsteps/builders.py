@@ -32,8 +32,7 @@ class Section:
     source: str = ""
     # Set `stable` to False for a part of the prompt that often changes, such as the current time.
     stable: bool = True
-    # The functions that build the prompt run from the lowest priority number to the highest. This
-    # field records the number of the function that made this section.
+    # The priority of the function that wrote this part of the prompt. Lower numbers run first.
     priority: int | None = None
     # A template (lesson s09) can reword this section. `values` fills in the template's blanks, as
     # in {"path": "AGENTS.md"}.
@@ -68,14 +67,14 @@ def join(sections: Iterable[Section]) -> str:
 
 @dataclass
 class Request:
-    """The input to each function that builds part of the prompt. They share data via `state`."""
+    """The input to each function that builds part of the prompt."""
 
     question: str = ""
     messages: list[MessageParam] = field(default_factory=list)
-    state: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)  # Data shared while building the prompt.
     tools: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str]] = field(default_factory=list)
-    explaining: bool = False  # True under --explain, which lists errors instead of raising them.
+    explaining: bool = False  # If True, errors are listed for the user instead of raised.
 
     def leave_out(self, name: str, reason: object, warn: bool = False) -> None:
         self.left_out.append((name, str(reason)))
@@ -107,7 +106,7 @@ class Builder:
     match: Callable[[Request], object]
     priority: int
     required: bool
-    # `section` holds the name and settings to give to the prompt text that `build` returns.
+    # An empty part of the prompt, with a name and settings. `build` supplies the text.
     section: Section
 
     def run(self, request: Request) -> Contribution:

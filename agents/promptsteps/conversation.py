@@ -38,10 +38,9 @@ _FIXED_AT_THE_START = (
     "with, and a new conversation will get the change."
 )
 _NO_RESULT = "unknown. The call may have run, or not, so check before you repeat it."
-# If these parts of the prompt change, wait for the user's next question to tell the model.
+# The model needn't be told right away when these parts of the prompt change.
 _NEVER_URGENT = ("clock", "project")
-# Three fields of `Conversation` are saved under other JSON keys. The keys must stay as they are, or
-# conversations that are already saved would not load.
+# The JSON key for each of these fields. Renaming a key would stop saved conversations from loading.
 _STORED_NAMES = {"sections_sent": "told", "appended": "after", "usage": "spent"}
 
 
@@ -57,8 +56,7 @@ class Conversation:
     messages: list[MessageParam] = field(default_factory=list)
     # The text of each part of the prompt, by name, as the model last saw it.
     sections_sent: dict[str, str] = field(default_factory=dict)
-    # A prompt can include messages to send after the user's question. `appended` remembers the last
-    # ones sent, so that they are not sent again with every question.
+    # The extra messages that most recently followed a question, kept to avoid sending them twice.
     appended: list[MessageParam] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)  # Tokens used by the latest question.
     size: int = 0  # The number of tokens in the latest request and its reply together.
@@ -96,8 +94,8 @@ class Conversation:
         content = as_blocks(self.messages[-1]["content"])
         is_question = content[0]["type"] != "tool_result"
         if not is_question:
-            # This message holds tool results, and adding text to it can make the model's reply
-            # empty. So a prompt change that isn't urgent waits for the user's next question.
+            # Adding text to a tool's result can make the model's reply empty. So hold back any news
+            # of prompt changes that can wait until the user's next question.
             now |= {name: old for name, old in sent.items() if self._can_wait(name, now)}
         notes = [
             {"type": "text", "text": self._note(name, now.get(name), name in stable)}
@@ -105,8 +103,8 @@ class Conversation:
             if sent.get(name) != now.get(name)
         ]
         self.sections_sent = now
-        # The notes tell the model what changed in the prompt. Put them before a question, because
-        # models answer best when the question comes last. The API needs tool results to come first.
+        # Models answer best when the user's question comes last in a message. Tool results are
+        # different: the API requires them to come first.
         content = notes + content if is_question else content + notes
         self.messages[-1] = {"role": "user", "content": content}
         if is_question and prompt.after != self.appended:
@@ -129,7 +127,7 @@ class Conversation:
         """Delete the model's thinking (reasoning text), which another model's API would reject."""
         for number, message in enumerate(self.messages):
             kept = [b for b in as_blocks(message["content"]) if not b["type"].endswith("thinking")]
-            # Edit a copy, so that the original message can be restored if the question fails.
+            # Edit a copy of the message. If an error occurs later, the original is put back.
             self.messages[number] = message = copy(message)
             message["content"] = kept
 
@@ -174,10 +172,7 @@ class Conversation:
         self.sections_sent = _by_name(Prompt([each for each in prompt.sections if each.stable]))
 
     def _can_wait(self, name: str, now: dict[str, str]) -> bool:
-        """Return True if a change to this part of the prompt can wait for the next question.
-
-        An edit to AGENTS.md, for example, can't wait: the model must hear of it at once.
-        """
+        """Return True if the model needn't be told right away that this prompt section changed."""
         in_system = self.system and self.sections_sent[name] in self.system[0]["text"]
         return name in _NEVER_URGENT or not (name in now or in_system)
 

@@ -207,7 +207,7 @@ def run(
     prompt: str | Callable[[], str],
     restart: Callable[[], None] | None = None,
 ) -> NoReturn:
-    """Print the system prompt, or answer each question, and exit. An error prints as one line."""
+    """Answer the user's questions and exit. With --show-prompt, print the system prompt instead."""
 
     def show_prompt() -> None:
         text = prompt if isinstance(prompt, str) else prompt()

@@ -82,7 +82,7 @@ class ProjectContext(Middleware):
 
 
 class UserContext(Middleware):
-    """Send the user's name and role in a message, so that all users get one system prompt."""
+    """Tell the model the user's name and role, outside the system prompt that all users share."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = f"The user's name is {ctx.user}. " if ctx.user else ""

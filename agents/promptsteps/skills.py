@@ -36,7 +36,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
             if s.always
         ]
         index = "\n".join(f"- {s.name}: {s.description}" for s in found if not s.always)
-        # Don't list the skills if this conversation began before the load_skill tool was added.
+        # Don't offer the model instruction files (skills) if it lacks the tool that reads them.
         if index and ("load_skill" in request.tools or "load_skill" not in context.registry.tools):
             text = f"## Skills\n\nCall load_skill with a skill's name to read it.\n\n{index}"
             sections.append(Section("skills", text, "SKILL.md", values={"text": index}, keep=20))
@@ -44,8 +44,7 @@ def add_skills(context: ContextBuilder) -> Callable[..., str]:
 
     def load_skill(name: str, offset: int = 0) -> str:
         """Read the instructions of a skill that is listed in the system prompt."""
-        # Invalid skill files were already reported when the prompt was built. A request with
-        # `explaining=True` logs no warnings, so the user isn't told twice.
+        # `explaining=True` silences warnings about invalid files, which the user has already seen.
         found = find_skills(context.workspace, Request(explaining=True))
         if name not in found:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")

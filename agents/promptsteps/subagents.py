@@ -60,7 +60,7 @@ def delegate(task: str) -> str:
         raise
 
 
-# Reuse the same client object. Token counts are cached per client, so a new one would count again.
+# Reuse one API client. Measuring the prompt's size is slow, and is repeated for each new client.
 @lru_cache(maxsize=8)
 def _without_retries(endpoint: Endpoint) -> Endpoint:
     """Turn off retries of failed API calls, which could run past the sub-agent's time limit."""

@@ -37,12 +37,12 @@ def chat(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn
             with locked(file):
                 # Reload the file, since another terminal may have added to the conversation.
                 resume()
-                # Save first, so that an unwritable file is found before the model does any work.
+                # Try saving the conversation now, so that a read-only file fails before any work.
                 talk.save(file)
                 try:
                     text = agent.ask(question, talk)
                 except BaseException:
-                    # Save even if the question failed, to keep the record of which tools ran.
+                    # Save the conversation even after an error, to keep a record of the tools run.
                     talk.save(file)
                     raise
                 try:

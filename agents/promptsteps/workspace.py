@@ -50,7 +50,7 @@ def add_workspace_files(context: ContextBuilder) -> None:
         folders = folders_down_to(context.workspace)
         files = InstructionFiles(request, folders[0])
         for depth, folder in enumerate(folders, 1):
-            # If the prompt is too long, files in the folder nearest the workspace are cut last.
+            # If the prompt must be shortened, cut a parent folder's instructions before a child's.
             files.add_folder(folder, keep=80 - (len(folders) - depth))
         if not files.by_text:
             log.info("No AGENTS.md or CLAUDE.md with any text in %s", context.workspace)
@@ -92,7 +92,7 @@ class InstructionFiles:
             if not (path := _find(self.request, folder, name)):
                 continue
             if name == "AGENTS.md" and overridden:
-                # AGENTS.override.md replaces this AGENTS.md, so don't let any file import it.
+                # Mark the overridden AGENTS.md as already read, so that it stays out of the prompt.
                 self.seen.add(path)
                 self._leave_out(path, "replaced by AGENTS.override.md")
             elif text := _read(self.request, path, self.root):
@@ -113,7 +113,8 @@ class InstructionFiles:
         try:
             text = read_instructions(path, self.root)
         except InputError as error:
-            # Skip an unusable rule file. It is often just a link to a file outside the project.
+            # Warn but carry on. Files in .claude/rules often link to files outside the project,
+            # which this agent refuses to read.
             self._leave_out(path, error, warn=True)
             return
         front_matter, body = separate_rule(text)

@@ -34,15 +34,15 @@ class Case(BaseModel, extra="forbid"):
     question: _Text
     any_of: list[_Text] = []  # The answer must contain at least one of these words.
     none_of: list[_Text] = []  # The answer must contain none of these words.
-    calls: list[str] | None = None  # The model must call exactly these tools. `[]` means no tools.
-    # For each pattern in `must_call`, the model must make at least one tool call that matches it.
-    must_call: list[CallPattern] = []
+    # If this list is given, the model must call every tool in it and no other tool.
+    calls: list[str] | None = None
+    must_call: list[CallPattern] = []  # Each pattern must match at least one tool call.
     must_not_call: list[CallPattern] = []  # No tool call may match any of these patterns.
-    rubric: str = ""  # A description of a good answer. With --judge, a model grades by it.
+    # A description of a good answer. With --judge, a model checks the agent's answer against it.
+    rubric: str = ""
 
     def faults(self, answer: str, called: list[str], attempts: Sequence[Attempt] = ()) -> list[str]:
-        # When a test looks for `12` in an answer, `3.12` doesn't count. `3,12` could be one number
-        # or two, so be strict: that answer fails whether the test requires `12` or forbids it.
+        # An answer of `3,12` could be one number or two, so assume whichever makes the test fail.
         found = [f"says {w!r}" for w in self.none_of if has_word(answer, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):
             found.append(f"says none of {self.any_of}")

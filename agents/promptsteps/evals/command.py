@@ -66,7 +66,7 @@ def _run(evaluation: Evaluation, change: Change, report: Report) -> None:
     shown = track(cases, "", console=stderr(), transient=True, disable=not stderr().is_terminal)
     for number, case in enumerate(shown):
         if change.section and change.section not in report.baseline[number].sections:
-            # Dropping the section doesn't change this case's prompt, so reuse its earlier result.
+            # The part to be removed isn't in this test's prompt, so reuse the earlier result.
             report.add(change, report.baseline[number])
         else:
             report.add(change, evaluation.ask(case, change))
@@ -99,7 +99,7 @@ def _show(report: Report) -> None:
 
 
 def _show_without(change: Change, report: Report, short: str) -> None:
-    """Print the test cases that fail when --without removes prompt lines, and the score lost."""
+    """Print how the test results changed when --without removed some lines of the prompt."""
     print(escape("\n  ".join([f"\nThe second run{short} left out these lines:", *change.dropped])))
     # Each test case runs twice: with the full prompt, then with some lines removed. Pair up the two
     # results. `strict=False` allows for missing ones, in case the second run was interrupted.
@@ -157,15 +157,12 @@ def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
 
 
 def lines_holding(text: str, agent: Agent, cases: list[Case]) -> tuple[str, ...]:
-    """Return the prompt lines that contain `text`, for the --without option to remove.
-
-    Headings and lines written by code, such as the current time, are returned only if no other line
-    contains `text`.
-    """
+    """Return the prompt lines that contain `text`, for the --without option to remove."""
     sections = list(_sections(agent, cases))
     found = {line: s.source for s in sections for line in s.text.split("\n") if text in line}
     if not (text.strip() and found):
         raise InputError(f"--without: no line of the prompt holds {text!r}, in that letter case.")
+    # The user probably means a rule, so prefer lines that are neither headings nor made by code.
     made_by_code = ("this machine", "the registry", "a resolver", "the caller")
     rules = [line for line in found if found[line] not in made_by_code and line[0] != "#"]
     return tuple(rules or found)

@@ -60,13 +60,13 @@ class Report:
     def score(self, change: Change) -> Score:
         """Return how a change to the prompt affected the fraction of test cases that passed.
 
-        A positive score means that the new templates, or the removed text, help the model. If
-        `change` changes nothing, there is nothing to compare, so return the fraction that passed.
+        For the unchanged prompt, return the fraction itself.
         """
         done = self.runs[change]
         if change == Change():
             return pass_rate(done)
         whole = self.baseline[: len(done)]
+        # When a test removes prompt text, a positive score means that the text was useful.
         return gain(whole, done) if change.templates else gain(done, whole)
 
     def save(self) -> None:

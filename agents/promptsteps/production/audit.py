@@ -45,8 +45,8 @@ class Audit(Middleware):
             raise
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        # To learn whether this tool call ran, we later look for its id in `ctx.calls_run`. Some
-        # servers give several calls the same id, so skip the ids that are already in that list.
+        # Note how many tool calls have run so far. Some servers reuse a call's id, so an earlier
+        # call could otherwise be mistaken for this one.
         already_run = len(ctx.calls_run)
         with self._action(ctx, call.name, call.input) as line:
             try:

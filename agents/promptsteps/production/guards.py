@@ -53,7 +53,8 @@ def make_rules(
 class Permissions(Middleware):
     """Allow each tool call, deny it or ask the user, as `rules` says.
 
-    List this after any middleware that edits tool calls, so that it checks their final form.
+    In `Agent.middleware`, put this class after any plug-in that edits tool calls. Otherwise a call
+    could change after it was approved.
     """
 
     rules: Mapping[str, str]

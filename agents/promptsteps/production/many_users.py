@@ -99,8 +99,7 @@ class OwnMemory(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         if call.name not in FILE_TOOLS or (name := memory_name(ctx, call)) not in _RECORD_NAMES:
             return proceed(call)
-        # This method handles the tool call itself, using the database instead of a file. Mark the
-        # call as run, or the audit log would record a failed call as a denied one.
+        # Record that this tool call was allowed to run, so that an error isn't logged as a denial.
         ctx.calls_run.append(call.id)
         try:
             return tool_result(call, self._use(ctx, name, call))

@@ -52,9 +52,10 @@ UNKNOWN = (
 
 
 class Masking(Middleware):
-    """Show the model placeholders for personal data, and give the tools the real values.
+    """Show the model stand-ins for personal data, and give the tools the real values.
 
-    List this middleware before `Permissions`, so that the user approves a call's real values.
+    In `Agent.middleware`, put this class before `Permissions`. The real values are then back in a
+    tool call by the time the user is asked to approve it.
     """
 
     prompt_stage = Stage.MASK
@@ -69,24 +70,23 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        # The model sees a stand-in such as <EMAIL_ADDRESS_abcdefgh> instead of a real address. The
-        # --eval tests check a tool call's real values, so give them a function that restores those.
+        # Tests need the real values in a tool call, not stand-ins such as <EMAIL_ADDRESS_abcdefgh>.
         ctx.state["unmask"] = lambda data: self._vault.restore(ctx.user, data)[0]
         try:
             if current_question.get(None):
-                # Another agent asked this question, and needs the answer's placeholders unchanged.
+                # This answer goes to another agent. Keep stand-ins such as <EMAIL_ADDRESS_abcdefgh>
+                # whole, so that the other agent's tools can get the real values.
                 return proceed(self._vault.hide(ctx.user, question))
             return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
         except BaseException:
-            # The model is later told which tool calls ran, so hide the personal data in them too.
+            # Answering failed, but a record of the tool calls is kept. Hide any personal data in
+            # it.
             self._mask_latest_calls(ctx)
             raise
 
     def _mask_latest_calls(self, ctx: CallContext) -> None:
-        """Replace personal data in the latest tool calls with placeholders.
-
-        Editing these calls is safe, because they have not yet been sent back to the API.
-        """
+        """Hide personal data in the latest tool calls, before the next request repeats them."""
+        # Leave older messages alone. The API can reject a conversation whose past has changed.
         for message in ctx.conversation.messages[-2:]:
             for call in as_blocks(message["content"]):
                 if call["type"] == "tool_use":
@@ -133,8 +133,8 @@ class Masking(Middleware):
         if call.name == "read_file":
             _start_outside_values(ctx, call)
         result = proceed(call)
-        # Text such as <EMAIL_ADDRESS> in a tool's result is usually just part of a file. But in a
-        # memory file or a sub-agent's answer, we wrote it to hide personal data, so leave it alone.
+        # Personal data in memory files and other agents' answers was hidden by this program. Any
+        # other tool result counts as outside text, where <EMAIL_ADDRESS> is just ordinary words.
         from_outside = not memory and call.name != "delegate"
         result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
@@ -144,27 +144,23 @@ class Vault:
     """Remembers which personal value each placeholder stands for. Nothing is written to disk."""
 
     def __init__(self) -> None:
-        # In a placeholder such as <EMAIL_ADDRESS_abcdefgh>, the last letters are a hash of the
-        # hidden address. The hash uses this secret key, so nobody can find the address by hashing
-        # guesses. We don't number the placeholders instead, because numbering would begin again
-        # after a restart, and <EMAIL_ADDRESS_1> in a saved conversation would then mean someone
-        # else.
+        # Stand-ins such as <EMAIL_ADDRESS_abcdefgh> end in a hash of the hidden value. Hashing with
+        # a secret key stops anyone from finding the value by trying guesses.
         self._key = secrets.token_bytes()
         self._values: OrderedDict[tuple[str, str], str] = OrderedDict()
         self._lock = Lock()
 
     def hide(self, user: str, data: Any, from_outside: bool = False) -> Any:
-        """Swap personal data for placeholders like <EMAIL_ADDRESS_abcdefgh>, and remember it.
-
-        Set `from_outside` for text from a user or a file. If such text literally says
-        <EMAIL_ADDRESS>, that is swapped too. Otherwise `restore` would mistake it for a placeholder
-        that we had made, and report that its value is unknown.
-        """
+        """Swap personal data for stand-ins like <EMAIL_ADDRESS_abcdefgh>. Keep the originals."""
 
         def tagged(kind: str, value: str) -> str:
+            # A user or a file (`from_outside`) may literally say <EMAIL_ADDRESS>. Hide that text
+            # too, or it would later be mistaken for one of our own stand-ins.
             found = PLACEHOLDER.fullmatch(value)
             if found and (not from_outside or (user, found[2]) in self._values):
                 return value
+            # Label each hidden value with a hash. A counter would begin again after a restart, and
+            # give two people the same label.
             digest = hmac.digest(self._key, ascii((user, value)).encode(), "sha256")
             tag = "".join(ascii_lowercase[byte % 26] for byte in digest[:8])
             with self._lock:
@@ -177,7 +173,10 @@ class Vault:
         return each_string(data, lambda text: swap(text, tagged))
 
     def restore(self, user: str, data: Any) -> tuple[Any, list[str]]:
-        """Put the real values back in `data`. Return it, and a list of any unknown placeholders."""
+        """Turn stand-ins such as <EMAIL_ADDRESS_abcdefgh> back into the personal data they hide.
+
+        Return the restored data, and a list of the stand-ins that could not be restored.
+        """
         unknown: list[str] = []
 
         def value(found: re.Match[str]) -> str:
@@ -186,8 +185,9 @@ class Vault:
             return known or found[0]
 
         def restored(text: str) -> str:
-            # The model may miscopy <EMAIL_ADDRESS_abcdefgh> as, say, `EMAIL_abcdefgh`. We can't put
-            # the real address into a broken placeholder, so add `abcdefgh` to the `unknown` list.
+            # The model may miscopy a stand-in, writing `EMAIL_abcdefgh` for
+            # <EMAIL_ADDRESS_abcdefgh>. Report such a mistake, so that no tool runs with the broken
+            # text.
             tags = re.findall("_([a-z]{8})", PLACEHOLDER.sub("", text).lower())
             unknown.extend(tag for tag in tags if (user, tag) in self._values)
             return PLACEHOLDER.sub(value, text)
@@ -216,20 +216,17 @@ def memory_name(ctx: CallContext, call: ToolUseBlock) -> str | None:
 
 
 def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]:
-    """Stop a tool call from adding personal data to a memory file, such as MEMORY.md.
-
-    A new address is written as <EMAIL_ADDRESS>. An address in the text being replaced may stay.
-    `unknown` lists the call's placeholders whose real values we don't know. They are harmless
-    unless the edit also removes real data, which one of them might overwrite. In that case return
-    `unknown`, so that the caller refuses the edit. Otherwise return an empty list.
-    """
+    """Stop a tool call from adding personal data to a memory file, such as MEMORY.md."""
     argument = "content" if call.name == "write_file" else "new"
     if not isinstance(text := call.input.get(argument), str):
         return unknown
+    # Personal data that the edit quotes from the file may stay, because it is not new.
     quoted = _values_in(str(call.input.get("old", "")))
     call.input[argument] = swap(text, lambda kind, value: value if value in quoted else f"<{kind}>")
     if _values_in(text) - quoted:
         log.warning("Personal data is not added to %s: a placeholder stands for it.", name)
+    # An edit must not overwrite real data with a stand-in such as <EMAIL_ADDRESS>. Returning the
+    # stand-ins makes the caller refuse the edit.
     return unknown if quoted - _values_in(text) else []
 
 
@@ -260,7 +257,8 @@ class _MaskedRecords:
     def __call__(self, *args: Any, **kwargs: Any) -> logging.LogRecord:
         record = self.make(*args, **kwargs)
         if str(record.name).partition(".")[0] == "promptsteps":
-            # Hide personal data before formatting, which could cut it too short to be recognised.
+            # Hide personal data first. A format such as `%.20s` could cut an e-mail address in
+            # half, and half an address would not be recognised.
             record.args = mask_all(record.args)
             record.msg, record.args = mask(record.getMessage()), ()
         return record

@@ -12,7 +12,7 @@ from promptsteps.production.words import UNSPACED
 # Matches a placeholder for personal data, such as <EMAIL_ADDRESS> or <EMAIL_ADDRESS_abcdefgh>. The
 # eight-letter tag says which value was replaced, so only a tagged placeholder can be restored.
 PLACEHOLDER = re.compile(r"<(EMAIL_ADDRESS|PHONE_NUMBER|CREDIT_CARD|US_SSN|CN_ID)(?:_([a-z]{8}))?>")
-# Phone numbers with no country code, such as +33, are recognised only for these countries.
+# A phone number from one of these countries is recognised even without its country code.
 PHONE_REGIONS = ("US", "GB", "CN")
 LETTER = re.compile(rf"[^\W\d\x00-\x7f{UNSPACED}]")
 CN_ID = r"[1-9]\d{5}(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d{4}[\dXx]"
@@ -59,7 +59,7 @@ def each_string(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def swap(text: str, change: Callable[[str, str], str]) -> str:
-    """Replace each piece of personal data, and each placeholder, with `change(kind, value)`."""
+    """Replace each piece of personal data in `text` with the result of `change(kind, value)`."""
     pieces, done = [], 0
     for start, end, kind in spans(text):
         pieces += [text[done:start], change(kind, text[start:end])]
@@ -93,13 +93,14 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     from stdnum.us import ssn
 
     yield from ((*found.span(), found[1]) for found in PLACEHOLDER.finditer(text))
-    # The e-mail pattern is for ASCII, so search a copy with other letters replaced by `x`.
+    # The e-mail regex expects English letters, so swap letters such as `é` for `x` before
+    # searching.
     spelt = re.sub(r"[^\x00-\x7f]", _narrow, LETTER.sub("x", text))
     for found in _EMAIL.finditer(spelt) if "@" in spelt else ():
         start, end = found.span()
         if "'" in found[0]:
-            # An apostrophe can be part of a name, as in O'Brien or D'Arcy. Any other apostrophe is
-            # probably a quote mark that opens a string in code, so the address starts after it.
+            # In code, a quote mark may come just before an e-mail address. Start the address after
+            # the quote mark, unless the mark is part of a name such as O'Brien.
             name = re.search(r"((?<![\w])[OoDd]')?[^']*$", found[0])
             start += name.start() if name else 0
         if _is_address(spelt, start, end, text[found.start(1) : end]):
@@ -140,7 +141,7 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
         return False
     domain = unicodedata.normalize("NFKC", domain).lower()
     if re.search(r"\.(com|org|net|edu|gov)\.", domain):
-        # Count it as an address even if more follows `.com`, as in ann@example.com.txt.
+        # Text such as ann@example.com.txt still reveals an e-mail address.
         return True
     ending = domain.rpartition(".")[2]
     return (
@@ -149,10 +150,7 @@ def _is_address(text: str, start: int, end: int, domain: str) -> bool:
 
 
 def _phone_length(number: str) -> int:
-    """Return the length of the valid phone number that `number` starts with, or 0 if none.
-
-    `number` may end in unrelated digits after a space, so it is also tried without them.
-    """
+    """Return the length of the valid phone number at the start of the text, or 0 if none."""
     import phonenumbers
 
     if number.isdigit() and any((int(number) + n).bit_count() == 1 for n in (0, 1)):
@@ -163,6 +161,7 @@ def _phone_length(number: str) -> int:
             with suppress(phonenumbers.NumberParseException):
                 if phonenumbers.is_valid_number(phonenumbers.parse(number, region)):
                     return len(number)
+        # The digits after the last space may not be part of the phone number, so try without them.
         number = number.rpartition(" ")[0]
     return 0
 

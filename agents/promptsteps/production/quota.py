@@ -45,9 +45,8 @@ class _SavedCounters:
         self._path, self._lock = path, Lock()
 
     def get(self, key: str) -> int:
-        # `key` is a counter's name, such as `LIMITER/tokens/ann/any/1/day` for the user Ann. A
-        # saved name may have a daily limit, such as 5000, in place of `any`. Add up all of Ann's
-        # counters, so that changing her limit doesn't reset what she has spent today.
+        # A user may have several saved counters, each named after a different daily limit. Add them
+        # all up, so that changing the limit doesn't reset what the user has spent today.
         user = key.rsplit("/", 3)[0]
         query = "SELECT key, total FROM counters WHERE key BETWEEN ? AND ? AND expires > ?"
         with self._database() as db:
@@ -97,12 +96,11 @@ class Quota(Middleware):
 
     @contextmanager
     def _reserve(self, user: str, tokens: int) -> Iterator[int]:
-        """Set aside `tokens` of the user's daily limit while one model call runs.
+        """Reserve part of the user's daily token limit while one model call runs.
 
-        The `with` block is told how many tokens the user's other running calls have set aside, so
-        that it can check whether any are left. A new counter is started every ten minutes and old
-        ones expire, so tokens set aside by a server that then crashed soon become free again.
+        Yield the number of tokens that the user's other running calls have reserved.
         """
+        # Reservations expire, so that a server that crashes can't hold a user's tokens for ever.
         storage, period = self.shared, int(time.time() // _PERIOD_SECONDS)
         before, now, after = (f"LIMITER/held/{user}/{period + n}" for n in (-1, 0, 1))
         others = storage.incr(now, 2 * _PERIOD_SECONDS, amount=tokens) - tokens

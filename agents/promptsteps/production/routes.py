@@ -132,7 +132,10 @@ def _bad_request(_: object, error: RequestValidationError) -> JSONResponse:
 
 
 def _digest(token: str) -> bytes:
-    """Hash a user's access token, so that the time taken to check it gives attackers no clues."""
+    """Hash a user's access token, so that tokens are never compared directly.
+
+    A direct comparison takes longer the more characters match, which helps an attacker to guess.
+    """
     return hashlib.sha256(token.encode()).digest()
 
 
@@ -195,8 +198,8 @@ class Job:
         if self.reply and (earlier := self.reply.value["event"]):
             return earlier[0], earlier[1]
         save, known = _Save(self.chat, self.saved), len(self.chat.messages)
-        # `save` comes last in this list so that it runs inside the middleware that writes the audit
-        # log. If `save` raises an error, the log then shows that the question failed.
+        # Each item in this list wraps the items after it. Put `save` last, so that the item that
+        # writes the audit log sees any error from saving.
         agent = replace(agent, middleware=[Progress(emit), *agent.middleware, save])
         event: Event
         try:

@@ -54,8 +54,8 @@ class SandboxedTools(Tools):
         folder, shell = str(self.workspace), shutil.which("bash", path=PATH) or "sh"
         with tempfile.TemporaryDirectory() as covers:
             Path(covers, "empty").touch()
-            # Make an unreadable file and folder to put in place of those that may hold secrets. If
-            # they were just empty, `cp` would seem to work, but would make an empty copy.
+            # Commands see these unreadable dummies in place of secret files and folders. With a
+            # readable dummy, copying a secret file would seem to work but give an empty copy.
             Path(covers, "file").touch(mode=0)
             Path(covers, "folder").mkdir(mode=0)
             mounts = [["--bind", folder, folder], *self._covers(self.workspace, covers)]
@@ -93,9 +93,8 @@ class SandboxedTools(Tools):
                 yield ["--ro-bind", f"{covers}/{'folder' if path.is_dir() else 'file'}", str(path)]
             elif path.is_dir():
                 if is_private(path / "data", self.workspace):
-                    # Files in a folder such as `secrets/` are hidden only because of the folder's
-                    # name, so a command could expose them by renaming the folder. `--bind` makes
-                    # the folder a mount point, which Linux refuses to rename.
+                    # Stop commands from renaming a folder such as `secrets/`, whose name is what
+                    # marks its files as private. Linux won't rename a folder mounted with `--bind`.
                     yield ["--bind", str(path), str(path)]
                 yield from self._covers(path, covers)
 

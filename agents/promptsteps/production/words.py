@@ -10,14 +10,13 @@ UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7ff"
 def has_word(text: str, word: str, *, joiners: str = "") -> bool:
     """Return True if `text` has `word` as a whole word, ignoring case and Unicode variants.
 
-    By default, `12` is found in `3.12`. To prevent that, pass joiners=".", which means that a dot
-    joins digits into one number. Setting `joiners` also makes a minus sign part of a number, so
-    `12` is then not found in `-12`.
+    `joiners` lists characters that can be inside a number. With ".", `12` is not found in `3.12`.
     """
     word = _fold(word)
     edge = "(?!)" if re.search(f"[{UNSPACED}]", word) else rf"[^\W_{UNSPACED}]"
     before, after = f"(?<!{edge})", f"(?!{edge})"
     if joiners and word[:1].isdecimal():
+        # A minus sign also counts as part of a number, so `12` is not found in `-12`.
         before += rf"(?<!\d)(?<!\d[{re.escape(joiners)}])(?<!(?<![^\s(*`=])[-\u2212])"
     if joiners and word[-1:].isdecimal():
         after += rf"(?![{re.escape(joiners)}]?\d)"
