@@ -50,9 +50,9 @@ class Stage(IntEnum):
 
 @dataclass(kw_only=True)
 class CallContext(Request):
-    """Information about the question being answered. Every middleware method receives it.
+    """Information about the question that the agent is answering. Each `Middleware` method gets it.
 
-    One middleware object serves many questions, so keep values for just this question in `state`.
+    To remember a value until this question is answered, put the value in the `state` dictionary.
     """
 
     agent: Agent

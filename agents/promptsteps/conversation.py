@@ -215,9 +215,9 @@ def _by_name(prompt: Prompt) -> dict[str, str]:
 
 
 def token_counts(response: Message) -> dict[str, int]:
-    """Return a reply's token counts by kind, with 0 for a count that the server left out.
+    """Return how many tokens one call to the model used. A count that the server left out is 0.
 
-    The whole input is the sum of `fresh`, `cache_write` and `cache_read`.
+    To get the size of the request, add up the counts `fresh`, `cache_write` and `cache_read`.
     """
     fields = {
         "fresh": "input_tokens",

@@ -38,7 +38,7 @@ def delegate(task: str) -> str:
     """Hand a task to a sub-agent and get its answer. It sees nothing of this conversation."""
     ctx = current_question.get()
     parent = ctx.agent
-    # The sub-agent reuses its parent's tools and middleware, so every safety check still applies.
+    # The sub-agent gets the same tools and the same safety checks as the agent that started it.
     tools = {name: tool for name, tool in parent.registry.tools.items() if name != "delegate"}
     registry = ToolRegistry(tools)
     child = replace(

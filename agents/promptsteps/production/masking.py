@@ -95,8 +95,8 @@ class Masking(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
             return sections
-        # In the prompt, write <EMAIL_ADDRESS> and not <EMAIL_ADDRESS_abcdefgh>. The last letters
-        # change on every restart, and the API can't reuse its cache for a prompt that has changed.
+        # Give the prompt plain placeholders, such as <EMAIL_ADDRESS>. A placeholder with a random
+        # suffix would change the prompt after each restart, and a changed prompt costs more.
         try:
             # A prompt can include messages to send before and after the user's question, such as
             # examples. Hide the personal data in those messages too.

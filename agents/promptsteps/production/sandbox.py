@@ -99,7 +99,7 @@ class SandboxedTools(Tools):
                 yield from self._covers(path, covers)
 
     def _look_through_history(self, repository: Path, _changed_at: int) -> bool:
-        """Return True if git's history has no secret files. `git show` can print deleted ones."""
+        """Return True if no commit ever held a secret file, which git could still print."""
         # Run git inside the sandbox, because a repository's settings can make git run any program.
         walls = self._walls([["--ro-bind", str(self.workspace), str(self.workspace)]])
         log_all = "log --all --reflog -m --no-renames --name-only --format= -z"
