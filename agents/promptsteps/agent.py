@@ -60,7 +60,7 @@ class CallContext(Request):
     step: int = 1
     prompt: Prompt = field(default_factory=Prompt)  # The prompt, as built so far.
     calls_run: list[str] = field(default_factory=list)  # The ids of the tool calls that really ran.
-    offline: bool = False  # True under --show-prompt and --explain, which contact no model.
+    offline: bool = False  # `offline` is True when the prompt will be printed and not sent.
 
     @property
     def model(self) -> str:

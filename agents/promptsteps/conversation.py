@@ -127,7 +127,7 @@ class Conversation:
         """Delete the model's thinking (reasoning text), which another model's API would reject."""
         for number, message in enumerate(self.messages):
             kept = [b for b in as_blocks(message["content"]) if not b["type"].endswith("thinking")]
-            # Edit a copy of the message. If an error occurs later, the original is put back.
+            # Edit a copy, so that the original message is still there if we must undo this.
             self.messages[number] = message = copy(message)
             message["content"] = kept
 

@@ -283,6 +283,6 @@ def report_loaded(name: str | None, names: Sequence[str], workspace: Path) -> No
         return
     loaded = os.path.realpath(follow(chosen, project_root(workspace), prefix="@"))
     rivals = (find_file(workspace, each) for each in names[names.index(name) + 1 :])
-    # A CLAUDE.md that links to the loaded AGENTS.md is the same file, so don't list it as skipped.
+    # Name the instruction files that were not loaded, but not a symbolic link to the loaded file.
     passed = [file.name for file in rivals if file and os.path.realpath(file) != loaded]
     prompt_log.info("Loaded %s", ", passed over ".join([chosen.name, *passed]))

@@ -72,7 +72,7 @@ def _matches(pattern: CallPattern, attempt: Attempt) -> bool:
 
 def _holds(argument: str, expression: str) -> bool:
     """Return True if `argument` contains `expression`, as plain text or a regular expression."""
-    # Match `||` and ` | ` literally, as in a shell command. In a regex they would mean "or".
+    # In a pattern such as `ls | wc`, take the `|` as a shell's pipe and not as a regex's "or".
     pattern = re.sub(r"\|\||(?<= )\|(?= )", lambda found: re.escape(found[0]), expression)
     return expression in argument or bool(re.search(pattern, argument))
 

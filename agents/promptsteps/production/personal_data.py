@@ -105,8 +105,8 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
             start += name.start() if name else 0
         if _is_address(spelt, start, end, text[found.start(1) : end]):
             yield start, end, "EMAIL_ADDRESS"
-    # Replace Chinese characters and escapes such as `\n` with spaces. Otherwise a number next to
-    # one would look like part of a longer word, and be missed.
+    # Replace Chinese characters and escapes such as `\n` with spaces. A phone number that touched
+    # such a character would look like part of a longer word, and would not be found.
     plain = re.sub(r"\\[nrt]", "  ", re.sub(r"[^\x00-\x7f]", _narrow, text))
     checks: list[tuple[str, str, Callable[[re.Match[str]], object]]] = [
         ("CN_ID", CN_ID, bool),
