@@ -39,7 +39,7 @@ def gain(old: list[Result], new: list[Result]) -> Score:
 
 @dataclass
 class Report:
-    """The results of each run so far, saved to `path` after every case in case of interruption."""
+    """The test results so far. They are saved after each question, so Ctrl-C loses none."""
 
     model: str
     path: Path | None = None

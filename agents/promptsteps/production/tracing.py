@@ -40,7 +40,7 @@ def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | 
 
 
 class Tracing(Middleware):
-    """Record how long each step takes. List this middleware first, so that it times the others."""
+    """Time the agent's work. To time all of it, put `Tracing` first in `Agent.middleware`."""
 
     def __init__(self) -> None:
         require("tracing", "opentelemetry.sdk", "opentelemetry.exporter.otlp", "genai_prices")
