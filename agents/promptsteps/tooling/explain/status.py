@@ -152,6 +152,11 @@ def above_root(agent: str, root: Path, markers: list[str]) -> str:
 def sent_first(rows: list[FileStatus]) -> list[FileStatus]:
     """Keep the best status of each file, with those that are sent first and in order."""
     best: dict[Path, FileStatus] = {}
-    for row in sorted(rows, key=lambda r: (RANK[r.status], not (r.repair or r.needs_approval))):
+
+    def rank(row: FileStatus) -> tuple[int, bool]:
+        # If a file is ignored for two reasons, prefer the reason that the user can act on.
+        return RANK[row.status], row.status == "ignored" and not (row.repair or row.needs_approval)
+
+    for row in sorted(rows, key=rank):
         best.setdefault(row.path, row)
     return list(best.values())
