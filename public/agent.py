@@ -1,10 +1,12 @@
-"""A small coding agent to copy: lesson s03's prompt, four tools and a resumable conversation.
+"""A coding agent to copy: lesson s03's prompt, four tools and a resumable conversation.
 
 Run `pip install anthropic python-dotenv`, and put ANTHROPIC_API_KEY in a .env beside this file. The
-prompt and the loop come first. The rest keeps the agent from losing or leaking your text.
+first 200 lines are the agent. The rest keeps it safe, so that it never loses or leaks your text.
 """
 
 import argparse
+import codecs
+import errno
 import io
 import json
 import os
@@ -12,19 +14,21 @@ import platform
 import re
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import datetime
+from difflib import SequenceMatcher
 from functools import partial
 from pathlib import Path
 from threading import Thread
-from typing import IO, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import anthropic
+import httpx2
 from dotenv import dotenv_values
 from pydantic import BaseModel, TypeAdapter, ValidationError, validate_call
 
@@ -34,6 +38,7 @@ MAX_TOKENS = 16_000
 MAX_RESULT_CHARS = 30_000
 MAX_COMMAND_SECONDS = 60
 KEY, TOKEN, URL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL"
+HOSTED_URL = "https://api.anthropic.com"
 
 Registry = dict[str, Any]  # A registry maps each tool's name to its function.
 
@@ -64,7 +69,7 @@ def load_workspace_memory(workspace: Path) -> str:
         if file.suffix.lower() not in (".md", ".txt", ".rst"):
             raise AgentError(f"{name} links to {file.name}, which is not documentation.")
         present = file.exists() or (workspace / name).is_symlink()
-        if present and (text := read_text(file, mebibytes=1).rstrip().lstrip("\n")):
+        if present and (text := read_text(file, limit=2**20).rstrip().lstrip("\n")):
             if all(re.fullmatch(r"@\S+|\S+\.md", word) for word in text.split()):
                 raise AgentError(f"{name} only points to {text}. Put the rules themselves in it.")
             say(f"Loaded {name}")
@@ -109,8 +114,7 @@ class Conversation(BaseModel, extra="forbid"):
             # Answering failed partway. Tell the model which tools it called, as they may have run.
             undone = [block for message in self.messages[start:] for block in message["content"]]
             del self.messages[start:]
-            if calls := [f"{b['name']} {b['input']}" for b in undone if b["type"] == "tool_use"]:
-                note = f"A question failed after these calls. Check before you repeat one: {calls}"
+            if note := note_of_calls(undone):
                 self.messages.append({"role": "user", "content": [{"type": "text", "text": note}]})
             raise
         self.sections_sent = sections
@@ -140,27 +144,13 @@ def open_conversation(file: Path | None, sections: dict[str, str], tools: Regist
         ]
         return Conversation(system=join(sections), tools=schemas, sections_sent=sections)
     try:
-        chat = Conversation.model_validate_json(read_text(file, mebibytes=256))
+        chat = Conversation.model_validate_json(read_text(file, limit=2**28))
     except ValidationError:
         maker = "the promptsteps package" if b'"told":' in file.read_bytes() else "another program"
         raise AgentError(f"{file} is not a saved conversation: {maker} made it.") from None
     for name in tools.keys() - {tool["name"] for tool in chat.tools}:
         say(f"This conversation began without the tool {name}. A new conversation will have it.")
     return chat
-
-
-def lock_for_this_run(file: Path) -> sqlite3.Connection:
-    """Lock a conversation's file, so that a second run of the agent can't overwrite it.
-
-    The lock is an SQLite database, because SQLite's locking works on every operating system.
-    """
-    file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = sqlite3.connect(file.with_name(f".{file.name}.lock"), timeout=0)
-        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-    except sqlite3.Error as error:
-        raise AgentError(f"Cannot use {file}: {error}. Is another run using it?") from None
-    return lock
 
 
 # The agent loop: call the model, run the tools that it asks for, and repeat until it answers
@@ -229,31 +219,14 @@ class Tools:
 
     def write_file(self, path: str, content: str) -> str:
         """Create a new text file in the workspace."""
-        file = locate(path, self.workspace)
-        with rewriting(file) as draft:
-            if file.exists() and read_text(file).strip():
-                raise AgentError("Not written: the file exists. Use edit_file to change it.")
-            draft.write(content.encode())
+        require_file_name(path)
+        change_text(locate(path, self.workspace), lambda text: created(text, content))
         return f"Wrote {len(content)} characters to {path}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         """Replace the exact text `old` in a file with `new`. An empty `old` adds to the end."""
-        file = locate(path, self.workspace)
-        with rewriting(file) as draft:
-            data = file.read_bytes() if file.exists() and read_text(file) else b""
-            if b"\0" in data:
-                raise AgentError(f"Not edited: {path} is UTF-16. Save it as UTF-8.")
-            text = data.decode()
-            end = "\r\n" if "\r\n" in text else "\n"  # Keep the file's style of line ending.
-            old, new = re.sub(r"\r?\n", end, old), re.sub(r"\r?\n", end, new)
-            if not old:
-                text += (end if text and not text.endswith("\n") else "") + new.rstrip(end) + end
-            elif old not in text or text.find(old) != text.rfind(old):
-                where = "in the file more than once" if old in text else "not in the file"
-                raise AgentError(f"Not edited: `old` is {where}. Read the file, and copy a part.")
-            else:
-                text = text.replace(old, new)
-            draft.write(text.encode())
+        require_file_name(path)
+        change_text(locate(path, self.workspace), lambda text: edited(text, old, new))
         return f"Edited {path}."
 
     def shell(self, command: str) -> str:
@@ -303,6 +276,7 @@ def run_tool(call: Any, registry: Registry, tools: Tools, yes: bool) -> dict[str
         # validate_call checks the model's arguments against the tool's type hints.
         tool = validate_call(registry[name])
         if name in ("write_file", "edit_file"):
+            require_file_name(arguments["path"])
             # If the path is a symbolic link, ask the user about the file that would really change.
             real = locate(arguments["path"], tools.workspace).relative_to(tools.workspace)
             arguments = arguments | {"path": f"./{real.as_posix()}"}
@@ -332,24 +306,7 @@ def confirm(call: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-# Reading and writing files safely
-
-# The file tools refuse a path that matches PRIVATE, because such a file may hold secrets.
-PRIVATE = re.compile(
-    r"""\.(git|bare|hg|svn|jj|ssh|gnupg|aws|azure|kube|docker/config|\w+_history)\b(?!-) | [._]netrc
-    | \.(envs?|envrc|flaskenv|npmrc|yarnrc|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|dev\.vars)(?![a-z])
-    | \.(pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)(?![a-z]) | id_(rsa|dsa|ec|ed)
-    | (?<![a-z])(secrets?|credentials?|passwords?|token|api.?keys?|auth\.json)(?![a-z])
-    | kubeconfig | service.?account""",
-    re.VERBOSE,
-)
-# Source code, documentation and samples match HARMLESS, and are allowed even if they match PRIVATE.
-HARMLESS = re.compile(
-    r"""(?<!/\.env)\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|swift|[ch](pp)?|cs|php
-    | lua|dart|exs?|sh|sql|tf|proto|html|s?css|mdx?|rst|adoc|pub)$ | /(dockerfile|makefile|readme)$
-    | [/._-](example|sample|template|dist)(\.(env|json|ya?ml|toml))?$""",
-    re.VERBOSE,
-)
+# Finding and reading files
 
 
 def locate(path: str, workspace: Path) -> Path:
@@ -362,19 +319,21 @@ def locate(path: str, workspace: Path) -> Path:
     file = Path(os.path.realpath(named))
     if not file.is_relative_to(workspace):
         raise AgentError(f"{path} leads outside the workspace.")
-    name = f"/{file.relative_to(workspace).as_posix().lower()}"
+    # A link's own name counts too.
+    inside = (f for f in (file, Path(os.path.normpath(named))) if f.is_relative_to(workspace))
+    names = [each.relative_to(workspace).as_posix() + "/" * file.is_dir() for each in inside]
     home = Path.home().resolve()  # Hidden files in the home folder can hold passwords and keys.
     is_login = home.is_relative_to(workspace) and str(file).startswith(f"{home}{os.sep}.")
-    if is_login or (PRIVATE.search(name) and not HARMLESS.search(name)):
+    if is_login or any(map(is_private_name, names)):
         raise AgentError(f"{path} is private: by its name, it may hold secrets.")
     return file
 
 
-def read_text(file: Path, mebibytes: int = 16) -> str:
+def read_text(file: Path, limit: int = 2**24) -> str:
     if not file.is_file():
         raise AgentError(f"{file} is {'not a text file' if file.exists() else 'missing'}.")
-    if file.stat().st_size > mebibytes * 2**20:
-        raise AgentError(f"{file} is over the limit of {mebibytes} MiB.")
+    if file.stat().st_size > limit:
+        raise AgentError(f"{file} is over the limit of {limit >> 20} MiB.")
     data = file.read_bytes()
     with suppress(UnicodeError):
         # Detect the encoding, because Windows PowerShell saves files as UTF-16.
@@ -385,35 +344,246 @@ def read_text(file: Path, mebibytes: int = 16) -> str:
     raise AgentError(f"{file} is not UTF-8 text, or mixes two encodings. Save it as UTF-8.")
 
 
+# The rules that this file shares with the promptsteps package. The course pastes them in from there
+# with a tool named cog, whose markers you can ignore or delete in your own copy.
+
+# [[[cog paste("private_names", "edits", "saving", "failed_calls", "gateways:add_key_header") ]]]
+# These are private whatever they hold, and so is everything inside such a folder.
+_KNOWN = r"""/\.(git|bare|hg|svn|jj|ssh|gnupg|aws|azure|kube|password-store)(/|$) | \.git/
+    | /\.(env|flaskenv|npmrc|yarnrc\.yml|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|dev\.vars)
+    | /[._]netrc | /\.\w+_history | /\.docker/config\.json | /\.(\w+/)?mcp\.json
+    | \.(pem|p8|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)\b[^/]*$ | \.(env|key)$"""
+# Source code is full of words such as "password", so they count only in data and settings.
+_DATA = r"""jsonc?|ya?ml|toml|ini|cfg|conf|config|properties|xml|plist|xcconfig|hcl
+    |txt|[ct]sv|xlsx?|db|sqlite3?|dat|pickle|pkl"""
+_HOLDS_SECRETS = r"""( /\.?(secrets|credentials)/.+ | (?<![a-z])
+    (secrets|credentials|creds|passwords|kubeconfig|service.?accounts?|client.?secret|adminsdk
+    |(api|private).?keys?|id_(rsa|dsa|ecdsa|ed25519))(?![a-z])[^/]* )$"""
+# A singular counts only as the last word: `db_password` is one, and `password_reset` is not.
+_IS_A_SECRET = rf"""(secret|password|credential|token|(?<![a-z])(?<!public.)key)(\.({_DATA}))?$
+    | (/auth\.json | \.env\.({_DATA}|sh))$"""
+# The marks of a copy hide nothing, as in `token (1).json`, `secret.prod.yaml` and `tls.key.bak`.
+_COPY = r"""(?<=[^/])( ~ | \ ?\(\d+\) | [ ._-](\d+|copy|bak|backup|old|orig|save|enc|gpg
+    |local|dev|development|test|staging|prod|production) )+(?=(\.\w+)?$)"""
+_HARMLESS = r"""( [^/]*(?<![a-z])(example|sample|template|dist)(\.(env|json|ya?ml|toml))?
+    | (?<=/)(readme|license|makefile|dockerfile|(package|tsconfig)\.json|\.git(keep|ignore)) )$"""
+
+
+def is_private_name(path: str) -> bool:
+    """Say whether a path, such as `config/token.json`, may hold secrets. A folder's ends in `/`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path)  # As in `signingKey.json`.
+    return _is_private(f"/{path.lower()}") or _is_private(f"/{words.lower()}")
+
+
+def _is_private(path: str) -> bool:
+    path = re.sub(f"(?x){_HARMLESS}", "harmless.md", path)  # A folder such as .ssh still counts.
+    original = re.sub(f"(?x){_COPY}", "", path)
+    rules = [_KNOWN]
+    if re.search(rf"(?x) (/\.?[^/.]+ | \.({_DATA}|(ba|z)?sh|sql))$", original):
+        rules += [_HOLDS_SECRETS, _IS_A_SECRET]
+    return any(re.search(f"(?x){rule}", name) for rule in rules for name in (path, original))
+
+
+# One line end of any kind. It never matches half of a Windows \r\n.
+LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")
+
+
+def names_a_folder(path: str) -> bool:
+    return os.path.split(path)[1] in ("", ".", "..")
+
+
+def require_file_name(path: str) -> None:
+    if names_a_folder(path):
+        raise AgentError(f"Not written: {path!r} names a folder. Name a file inside it.")
+
+
+def created(text: str, content: str) -> str:
+    """Return what `write_file` makes of a file's `text`. It never replaces any."""
+    if text.strip():
+        raise AgentError("Not written: the file exists. Use edit_file to change it or add to it.")
+    return content
+
+
+def edited(text: str, old: str, new: str) -> str:
+    """Return what `edit_file` makes of a file's `text`. New lines end as their neighbours do."""
+    if not old:
+        if not new:
+            raise AgentError("Not edited: `old` and `new` are both empty.")
+        end = _line_end_near(text, len(text))
+        gap = end if text and not text.endswith(("\r", "\n")) else ""
+        return text + gap + LINE_END.sub(end, new).removesuffix(end) + end
+    # The model was shown every line end as \n, so one in `old` matches any kind.
+    pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old))))
+    if not (found := pattern.search(text)):
+        advice = _nearest_line(LINE_END.sub("\n", text), LINE_END.sub("\n", old))
+        raise AgentError(f"Not edited: `old` is not in the file. {advice}")
+    if pattern.search(text, found.start() + 1):
+        raise AgentError("Not edited: `old` is in the file more than once. Give more of its text.")
+    new = LINE_END.sub(_line_end_near(text, found.start()), new)
+    return text[: found.start()] + new + text[found.end() :]
+
+
+def _line_end_near(text: str, place: int) -> str:
+    """Return the end of the line at `place`, or of the file's first line if that one has none."""
+    found = LINE_END.search(text, place) or LINE_END.search(text)
+    return found[0] if found else "\n"
+
+
+def _nearest_line(text: str, old: str) -> str:
+    """Quote the line of `text` that is most like the one where `old` stops matching."""
+    ends = (line.end() for line in re.finditer(r"\n|\Z", old))
+    end = next(end for end in ends if old[:end] not in text)
+    wanted = old[:end].removesuffix("\n").rpartition("\n")[2][:100]
+    pairs = {wanted[n : n + 2] for n in range(len(wanted) - 1)}
+
+    def likeness(line: str) -> tuple[int, int]:
+        return sum(pair in line for pair in pairs), -len(line)
+
+    line = max(text.split("\n"), key=likeness)
+    if likeness(line)[0] < max(len(pairs) / 3, 1):
+        return "Read it, and copy a part exactly."
+    if len(line) > 300:
+        middle = SequenceMatcher(None, line, wanted).find_longest_match().a
+        # Keep whole words only, since half of a key or of an address can't be hidden later.
+        line = re.sub(r"^[!-~]+|[!-~]+$", "", line[max(middle - 150, 0) : middle + 150])
+    # A model misses a curly quote or a tab, but it can copy an escape into its next call's JSON.
+    quoted = json.dumps(line, ensure_ascii=False)
+    return "The nearest line is " + re.sub(r"[^\w -~]", lambda c: json.dumps(c[0])[1:-1], quoted)
+
+
+MAX_EDIT_BYTES = 16 * 1024 * 1024
+
+
+def save_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Write a draft beside the file and rename it, so that a failure leaves the old file whole."""
+    # If `path` is a link, write to the file behind it. The rename would replace the link itself.
+    path = Path(os.path.realpath(path))
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "Not a writable file", str(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft") as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(data)
+        if not path.exists() or _can_stand_in(draft, path):
+            if mode:
+                draft.chmod(mode)
+            draft.replace(path)
+            return
+    # The draft has shown that the disk has room, so now write the file where it is.
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()
+
+
+def _can_stand_in(draft: Path, path: Path) -> bool:
+    """Give the draft the file's owner and mode. Say whether it can then replace the file."""
+    status = path.stat()
+    try:
+        if sys.platform != "win32":
+            os.chown(draft, status.st_uid, status.st_gid)
+        shutil.copymode(path, draft)
+    except OSError:
+        return False
+    return status.st_nlink == 1  # A rename would leave the file's other names with the old text.
+
+
 @contextmanager
-def rewriting(file: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
-    """Let the `with` block write a temporary file, which replaces `file` if the block succeeds."""
-    if file.exists() and not os.access(file, os.W_OK):
-        raise AgentError(f"{file} is read-only.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.draft")
-    try:
-        # The temporary file is also a lock: if it already exists, another agent may be writing.
-        draft.touch(mode, exist_ok=False)
-    except FileExistsError:
-        raise AgentError(f"Another run is writing {file}. If none is, delete {draft}.") from None
-    try:
-        if file.exists():
-            shutil.copymode(file, draft)
-            if sys.platform != "win32":
-                # Keep the file's owner. Otherwise whoever runs the agent would become the owner.
-                os.chown(draft, file.stat().st_uid, file.stat().st_gid)
-        with draft.open("wb") as stream:
-            yield stream
-        if file.exists() and file.stat().st_nlink > 1:
-            # Overwrite the file in place. If it were replaced, its hard links would keep old text.
-            shutil.copyfile(draft, file)
-            draft.unlink()
-        else:
-            draft.replace(file)
-    except BaseException:
-        draft.unlink(missing_ok=True)
-        raise
+def locked(path: Path) -> Iterator[None]:
+    """Refuse to go on if another run is using `path`, and keep others out during the block."""
+    import sqlite3
+
+    # SQLite's lock works on every system, and the system frees it however the program ends.
+    real = Path(os.path.realpath(path))
+    lock = real.with_name(f".{real.name}.lock")
+    with ExitStack() as held:
+        try:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            db = held.enter_context(closing(sqlite3.connect(lock, timeout=0)))
+            db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except (OSError, sqlite3.Error) as error:
+            busy = "another run is using it. Ask again when that has finished"
+            cause = busy if "is locked" in str(error) else error
+            raise AgentError(f"Cannot use {path}: {cause}.") from None
+        yield
+
+
+def change_text(path: Path, change: Callable[[str], str]) -> None:
+    """Replace a file's text with `change(text)`. A missing file counts as empty.
+
+    `change` gets the text with its own line ends, and the result is saved in the file's own
+    encoding. Every byte that `change` leaves alone therefore stays as it was.
+    """
+    if not path.exists():
+        change("")  # If the change is refused, that must happen before any folder is made.
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with _one_writer(path.parent):
+        data = b""
+        if path.exists():
+            read_text(path, limit=MAX_EDIT_BYTES)  # This refuses whatever is not a text file.
+            data = path.read_bytes()
+        encoding = json.detect_encoding(data).removesuffix("-sig")
+        if encoding in ("utf-16", "utf-32"):  # Name the byte order, or Python would use its own.
+            encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+        text = data.decode(encoding)
+        mark = "\ufeff" if text.startswith("\ufeff") else ""
+        save_file(path, (mark + change(text.removeprefix(mark))).encode(encoding))
+
+
+@contextmanager
+def _one_writer(folder: Path) -> Iterator[None]:
+    """Make other agents wait, so that none changes a file between our reading and our saving it."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # Some network disks have no locks.
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+# The note stays in the conversation for good, so it must fit even a small context window.
+NOTE_BYTES = 1200
+NOTE_CALLS = 20
+
+
+def note_of_calls(blocks: list[Any]) -> str:
+    """List the calls among a failed question's blocks. Denied calls never ran, and are left out."""
+    results = {b["tool_use_id"]: b for b in blocks if b["type"] == "tool_result"}
+    calls = []
+    for call in (block for block in blocks if block["type"] == "tool_use"):
+        result = results.get(call["id"], {"content": "unknown, so check before you repeat it"})
+        text = str(result.get("content", ""))
+        if not (result.get("is_error") and "Denied: " in text[:30]):
+            # Short arguments go first, so that a cut takes a file's content and not its path.
+            arguments = dict(sorted(call["input"].items(), key=lambda each: len(str(each[1]))))
+            calls.append((f"{call['name']} {arguments}", text))
+    if not calls:
+        return ""
+    lines = ["The last question failed, but it had made these calls. Don't repeat what they did."]
+    if len(calls) > NOTE_CALLS:
+        lines.append(f"The first {len(calls) - NOTE_CALLS} are left out.")
+    room = min(NOTE_BYTES // len(calls[-NOTE_CALLS:]), 300)
+    for call, text in calls[-NOTE_CALLS:]:
+        lines.append(f"- {_cut(call, room * 3 // 4)}\n  Result: {_cut(text, room // 4)}")
+    return '<note name="calls">\n' + "\n".join(lines) + "\n</note>\n"
+
+
+def _cut(text: str, size: int) -> str:
+    # Count bytes, because a Chinese character costs more tokens than a Latin one.
+    data = " ".join(text.split()).encode(errors="replace")
+    return data[:size].decode(errors="ignore") + "..." * (len(data) > size)
+
+
+def add_key_header(request: httpx2.Request) -> None:
+    """Copy the bearer token, if a redirect left it, into `x-api-key`: some read only that."""
+    request.headers.pop("x-api-key", None)
+    if (bearer := request.headers.get("authorization", "")).startswith("Bearer "):
+        request.headers["x-api-key"] = bearer.removeprefix("Bearer ")
+
+
+# [[[end]]]
 
 
 # Connecting to the model's API
@@ -428,18 +598,23 @@ class Model:
         key, url = source.get(KEY) or source.get(TOKEN), source.get(URL)
         if not (key or url):
             raise AgentError(f"Put {KEY} in .env, or the lines of `promptsteps model start`.")
-        url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+        if not key and {KEY, TOKEN} & (saved | shell).keys():
+            here, there = ("your shell", ".env") if source is shell else (".env", "your shell")
+            say(f"Sending no key: {URL} is in {here}, and the key in {there}. Put them together.")
+        url = (url or HOSTED_URL).rstrip("/").removesuffix("/v1")
         is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
         if source is saved:
             # This variable may hold an API key meant for a different server, so don't send it.
             os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)
         # Ignore proxy settings for a server on this machine, because a proxy can't reach it.
         http = anthropic.DefaultHttpxClient(trust_env=not is_local)
+        if url != HOSTED_URL:
+            http.event_hooks["request"].append(add_key_header)
         self.client = anthropic.Anthropic(api_key=key or "none", base_url=url, http_client=http)
         settings = saved | shell
         self.name = settings.get("ANTHROPIC_MODEL", "claude-sonnet-5-6")
         windows = [int(settings.get("CONTEXT_WINDOW", "0").replace(",", ""))]
-        windows += [] if url == "https://api.anthropic.com" else [self._ask_for_window()]
+        windows += [] if url == HOSTED_URL else [self._ask_for_window()]
         self.window = min(filter(None, windows), default=None)
 
     def room_for_reply(self, chat: Conversation) -> int:
@@ -452,7 +627,8 @@ class Model:
         if size > self.window * 0.9:
             raise AgentError(
                 f"Not sent: about {size:,} tokens don't fit the window of {self.window:,}. "
-                "Start a new conversation, or raise OLLAMA_CONTEXT_LENGTH or CONTEXT_WINDOW."
+                "Start again, with another --conversation file if you gave one, "
+                "or raise OLLAMA_CONTEXT_LENGTH or CONTEXT_WINDOW."
             )
         return min(MAX_TOKENS, self.window // 4, self.window - size)
 
@@ -525,7 +701,7 @@ def main() -> int:
         tools.result_chars = min(MAX_RESULT_CHARS, model.window // 3)
     run = partial(run_tool, registry=registry, tools=tools, yes=args.yes)
     file = args.conversation and args.conversation.expanduser().resolve()
-    with closing(lock_for_this_run(file)) if file else nullcontext():
+    with locked(file) if file else nullcontext():
         chat = open_conversation(file, sections, registry)
         for question in [args.question] if args.question else filter(str.strip, sys.stdin):
             try:
@@ -539,8 +715,7 @@ def main() -> int:
             finally:
                 if file and chat.messages:
                     # The saved conversation quotes your files, so only you may read it.
-                    with rewriting(file, mode=0o600) as draft:
-                        draft.write(chat.model_dump_json().encode())
+                    save_file(file, chat.model_dump_json().encode(), mode=0o600)
     return exit_code
 
 

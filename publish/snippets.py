@@ -1,5 +1,6 @@
 """What a page's cog blocks can generate from the source. Run `cog -r @publish/pages.txt`."""
 
+import re
 from pathlib import Path
 
 import cog
@@ -23,6 +24,17 @@ def code(where: str, *names: str) -> None:
     language = {".py": "python", ".md": "markdown"}.get(path.suffix, path.suffix[1:])
     caption(path)
     _fence(language, "\n\n\n".join(parts))
+
+
+def paste(*modules: str) -> None:
+    """Copy code from `support/` into agent.py: all but a module's imports, or one `module:name`."""
+    pieces = []
+    for module, _, name in (each.partition(":") for each in modules):
+        source = (course.PACKAGE / f"support/{module}.py").read_text("utf-8")
+        *_, last_import = re.finditer(r"(?m)^(from|import) .*", source)
+        pieces.append(diffs.definition(source, name) if name else source[last_import.end() :])
+    pasted = "\n\n\n".join(piece.strip() for piece in pieces)
+    cog.outl(pasted.replace("InputError", "AgentError") + "\n\n")
 
 
 def diff(old: str, new: str) -> None:

@@ -19,11 +19,25 @@ ONE_FILE = ROOT / "public/agent.py"
 LESSONS = [script.stem[:3] for script in course.lessons()]
 
 
-def every_lesson(first="s01", last="s99"):
-    """Shared plumbing is tested on the first and the last lesson. Those between are `slow`."""
-    names = [name for name in LESSONS if first <= name <= last]
+def on_lessons(names):
+    """Run a test on each of these lessons. All but the first and the last are `slow`."""
     cases = [pytest.param(n, marks=[pytest.mark.slow] * (n in names[1:-1])) for n in names]
     return pytest.mark.parametrize("lesson", cases)
+
+
+def every_lesson(first="s01", last="s99"):
+    """For a test of the wiring, which each script has for itself."""
+    return on_lessons([name for name in LESSONS if first <= name <= last])
+
+
+def every_copy(first="s01"):
+    """For code that s01 to s05 each carry. s06 runs the package's copy, and s15 adds every hook."""
+    return on_lessons([name for name in LESSONS if first <= name <= "s06"] + LESSONS[-1:])
+
+
+def first_and_last(first="s01"):
+    """For code that is written once: run it where it arrives, and under all that comes later."""
+    return on_lessons([first, LESSONS[-1]])
 
 
 def needs(program):

@@ -3,13 +3,13 @@
 import pytest
 
 from fake_api import KEY, Reply, calls, results_of, says, use
-from helpers import assert_failed, at_a_terminal, command, every_lesson
+from helpers import assert_failed, at_a_terminal, command, every_copy, every_lesson, first_and_last
 from promptsteps.support import process
 
-pytestmark = every_lesson("s02")
 ACTIONS = [calls("write_file", path="made", content="x"), calls("shell", command="echo x > made")]
 
 
+@every_lesson("s02")
 @pytest.mark.parametrize("action", ACTIONS)
 def test_an_action_needs_approval(run, api, workspace, lesson, action):
     api.script(action, says("done"), action, says("done"))
@@ -20,6 +20,7 @@ def test_an_action_needs_approval(run, api, workspace, lesson, action):
     assert (workspace / "made").read_text().strip() == "x"
 
 
+@every_lesson("s02")
 def test_an_edit_needs_approval(run, api, workspace, lesson):
     (workspace / "a").write_text("one two")
     api.script(*[calls("edit_file", path="a", old="two", new="2"), says("done")] * 2)
@@ -28,6 +29,7 @@ def test_an_edit_needs_approval(run, api, workspace, lesson):
         assert (workspace / "a").read_text() == text
 
 
+@first_and_last("s02")
 def test_the_approval_prompt_hides_nothing(api, workspace, lesson):
     sly = "touch no # \r\x1b[2K\u202e\u200b\u3164" + "x" * 300 + "\n# the end"
     api.script(calls("shell", command=sly), calls("shell", command="touch yes"), says("finished"))
@@ -42,12 +44,14 @@ def test_the_approval_prompt_hides_nothing(api, workspace, lesson):
     assert [path.name for path in workspace.iterdir()] == ["yes"]
 
 
+@every_copy("s02")
 def test_a_call_that_was_cut_off_does_not_run(run, api, workspace, lesson):
     api.script(Reply([use("write_file", path="made", content="hal")], "max_tokens"))
     assert_failed(run(lesson, "q", "--yes"), 1, "cut off")
     assert not (workspace / "made").exists()
 
 
+@every_copy("s02")
 def test_schemas_come_from_type_hints_and_docstrings(run, api, lesson):
     run(lesson, "q")
     tool = next(tool for tool in api.requests[0]["tools"] if tool["name"] == "write_file")
@@ -56,6 +60,7 @@ def test_schemas_come_from_type_hints_and_docstrings(run, api, lesson):
     assert tool["input_schema"]["properties"]["content"]["type"] == "string"
 
 
+@first_and_last("s02")
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
@@ -72,6 +77,7 @@ def test_what_a_command_returns(run, api, lesson, line, expected):
     assert KEY not in str(api.requests)
 
 
+@first_and_last("s02")
 def test_a_command_that_hangs_or_floods(run, api, monkeypatch, lesson):
     monkeypatch.setattr(process, "MAX_COMMAND_SECONDS", 0.2)
     api.script(calls("shell", command="yes"), says("done"))

@@ -6,7 +6,7 @@ import pytest
 
 import promptsteps
 from fake_api import all_text, calls, last_text, says, system_of
-from helpers import ROOT, every_lesson, execute, write
+from helpers import ROOT, execute, first_and_last, write
 from promptsteps import Conversation, Middleware, Section
 from promptsteps.layers import UserContext
 
@@ -99,7 +99,7 @@ def test_two_users_on_two_threads(agent, api):
     assert "user-two-role" in two and "user-one" not in two
 
 
-@every_lesson("s06")
+@first_and_last("s06")
 def test_the_stage_hint_through_twelve_steps(run, api, lesson):
     api.script(*(calls("read_file", path=f"{n}") for n in range(11)), says("done"))
     assert run(lesson, "q").stdout == "done\n"
@@ -108,7 +108,7 @@ def test_the_stage_hint_through_twelve_steps(run, api, lesson):
     assert [step for step, text in enumerate(sent, 1) if "Sum up" in text] == [10]
 
 
-@every_lesson("s06")
+@first_and_last("s06")
 def test_agents_md_is_sent_once_in_five_questions(run, api, workspace, lesson):
     write(workspace, {"AGENTS.md": "Rule one\n\n---\n\nRule two"})
     api.script(*(r for _ in range(5) for r in (calls("read_file", path="x"), says("ok"))))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import Reply, all_text, calls, count_tokens, says, system_of
-from helpers import assert_failed, every_lesson, write
+from helpers import assert_failed, first_and_last, write
 from promptsteps import InputError, Section
 from promptsteps.budget import fit
 from promptsteps.builders import ESSENTIAL, join
@@ -43,7 +43,7 @@ def test_a_cut_keeps_whole_characters_and_closes_a_fence():
     assert section.text.endswith("茶\n```\n\n[The rest of a.md was cut to fit the budget.]")
 
 
-@every_lesson("s10")
+@first_and_last("s10")
 @pytest.mark.parametrize("can_count", [True, False])
 def test_the_nearest_rules_survive(run, api, workspace, lesson, can_count):
     write(workspace, {".git": "", "AGENTS.md": LONG, "src/AGENTS.md": "Nearest rule."})
@@ -59,7 +59,7 @@ def test_the_nearest_rules_survive(run, api, workspace, lesson, can_count):
     assert len(api.counted) == len(set(api.counted)) <= 4
 
 
-@every_lesson("s10")
+@first_and_last("s10")
 def test_the_default_follows_the_window_and_explain_reports_cuts(run, api, workspace, lesson):
     write(workspace, {"AGENTS.md": LONG})
     assert "budget of 2,048" in run(lesson, "--explain", "--local").stdout
@@ -72,13 +72,13 @@ def test_the_default_follows_the_window_and_explain_reports_cuts(run, api, works
     assert LONG.strip() in system_of(api.requests[1])
 
 
-@every_lesson("s10")
+@first_and_last("s10")
 @pytest.mark.parametrize("budget", ["5", "0", "-3", "1.5", "lots"])
 def test_an_impossible_budget(run, lesson, budget):
     assert_failed(run(lesson, "q", "--budget", budget), 2, "--budget")
 
 
-@every_lesson("s10")
+@first_and_last("s10")
 def test_a_full_history_becomes_a_summary_in_a_new_conversation(run, api, lesson):
     api.window = 300  # Every scripted reply reports 215 tokens.
     api.script(says("one"), Reply([]), says("<summary>"), says("two"))

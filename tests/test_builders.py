@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import all_text, count_tokens, use
-from helpers import assert_failed, every_lesson, write
+from helpers import assert_failed, every_copy, first_and_last, write
 from promptsteps import Contribution, InputError, Request
 from promptsteps.support.experience import recall
 
@@ -60,7 +60,7 @@ def test_an_invalid_contribution_says_what_to_do(context, part, advice):
         context.build(Request())
 
 
-@every_lesson("s04")
+@every_copy("s04")
 def test_the_conditional_builders(run, api, workspace, lesson):
     write(workspace, {"EXPERIENCE.md": "- Refunds need the blue form.\n- 部署之前先运行测试"})
     for question in ["How does a refund work?", "部署报错了"]:
@@ -70,7 +70,7 @@ def test_the_conditional_builders(run, api, workspace, lesson):
     assert found == [[True, False, False], [False, True, True]]
 
 
-@every_lesson("s04")
+@first_and_last("s04")
 def test_a_bad_experience_file_is_skipped_with_one_warning(run, workspace, lesson):
     write(workspace, {"EXPERIENCE.md": b"- Don\x92t"})
     result = run(lesson, "refunds")
@@ -78,7 +78,7 @@ def test_a_bad_experience_file_is_skipped_with_one_warning(run, workspace, lesso
     assert len(re.findall("warning: .*EXPERIENCE.md", result.stderr)) == 1
 
 
-@every_lesson("s04")
+@first_and_last("s04")
 def test_explain_lists_sizes_and_faults_with_no_model(run, api, workspace, lesson):
     write(workspace, {"AGENTS.md": b"Don\x92t"})
     result = run(lesson, "--explain")
@@ -108,7 +108,7 @@ def test_a_question_is_never_query_syntax(workspace, question):
     assert recall(workspace, f"kettle {question}") == ["- kettle"]
 
 
-@every_lesson("s04")
+@first_and_last("s04")
 def test_explain_prices_each_tool_and_exact_asks_the_endpoint(run, api, lesson):
     assert re.search(r"^tool:write_file .* tools +\d{3} ", run(lesson, "--explain").stdout, re.M)
     shown = run(lesson, "--explain", "--exact").stdout

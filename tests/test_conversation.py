@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import Reply, all_text, calls, fails, history, last_text, says, system_of
-from helpers import at_a_terminal, command, every_lesson, write
+from helpers import at_a_terminal, command, every_lesson, first_and_last, write
 from promptsteps import Contribution, Conversation, Middleware, RunError, Section
 from promptsteps.layers import StageHint
 
@@ -21,7 +21,7 @@ def after(action, reply):
     return lambda _: (action(), reply)[1]
 
 
-@every_lesson("s05")
+@first_and_last("s05")
 def test_the_clock_travels_with_the_question(run, api, workspace, time_machine, lesson):
     time_machine.move_to(0, tick=False)
     write(workspace, {"EXPERIENCE.md": "- Tea is hot."})
@@ -35,7 +35,7 @@ def test_the_clock_travels_with_the_question(run, api, workspace, time_machine, 
     assert result.stderr.count("10 fresh, 0 cache-written, 200 cache-read") == 3
 
 
-@every_lesson("s05")
+@first_and_last("s05")
 def test_an_edit_and_a_deletion_are_each_told_once(run, api, workspace, lesson):
     path = workspace / "AGENTS.md"
     path.write_text("Old rule")
@@ -48,7 +48,7 @@ def test_an_edit_and_a_deletion_are_each_told_once(run, api, workspace, lesson):
     assert all_text(api.requests[-1]).count("Old rule") == 1
 
 
-@every_lesson("s05")
+@first_and_last("s05")
 @pytest.mark.parametrize(
     "failure",
     [[fails(400)], [Reply([])], [calls("read_file", path=f"{n}") for n in range(20)]],
@@ -157,7 +157,7 @@ def test_every_request_extends_the_last_answered_history(agent, api, workspace, 
             assert len(chat.messages) - len(before.messages) == bool(replies)  # A note of calls.
 
 
-@every_lesson("s05")
+@first_and_last("s05")
 def test_only_a_changed_rule_follows_a_tool_result(run, api, workspace, time_machine, lesson):
     def time_passes():
         time_machine.shift(60)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import all_text, calls, fails, last_text, results_of, says
-from helpers import assert_failed, every_lesson, full_disk, write
+from helpers import assert_failed, first_and_last, full_disk, write
 from promptsteps import Case, Masking, Tools, run_eval
 from promptsteps.evals import scores
 from promptsteps.evals.running import Evaluation, Result
@@ -36,7 +36,7 @@ def evaluate(run, api, workspace):
     return lambda *options, lesson="s13": run(lesson, "--eval", "cases.toml", *options)
 
 
-@every_lesson("s13")
+@first_and_last("s13")
 def test_ablation_and_comparison(evaluate, tmp_path, lesson):
     write(tmp_path, {"v2/identity.md": "---\nversion: 2\n---\nYou are a cook."})
     out = tmp_path / "out.json"

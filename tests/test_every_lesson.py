@@ -7,16 +7,25 @@ import socket
 import subprocess
 import sys
 import threading
+from argparse import Namespace
 
 import pytest
 
 from fake_api import KEY, Raw, Reply, calls, fails, results_of, says, system_of, text_of, use
-from helpers import assert_failed, command, every_lesson, execute, write
+from helpers import (
+    LESSONS,
+    assert_failed,
+    command,
+    every_copy,
+    every_lesson,
+    execute,
+    first_and_last,
+    write,
+)
 from promptsteps.tooling.tutor import course
 
-pytestmark = every_lesson()
 
-
+@every_lesson()
 def test_stdout_is_the_answer_alone_and_unchanged(run, api, lesson):
     answer = "list[int] [/tmp/x] List<T> __init__.py :smile:\t中文 " + "long " * 60 + "\nend"
     api.script(says(answer))
@@ -26,6 +35,7 @@ def test_stdout_is_the_answer_alone_and_unchanged(run, api, lesson):
     assert api.keys[-1] == f"Bearer {KEY}"
 
 
+@first_and_last()
 def test_control_characters_are_shown_not_obeyed(run, api, lesson):
     api.script(calls("\x1b[2J", path="\x1b]0;x\x07"), says("a\x1b[2Jb\rc\x9b"))
     result = run(lesson, "q")
@@ -33,6 +43,7 @@ def test_control_characters_are_shown_not_obeyed(run, api, lesson):
     assert "\x1b" not in result.stderr
 
 
+@every_lesson()
 def test_show_prompt_is_the_text_that_is_sent(run, api, workspace, lesson):
     write(workspace, {"AGENTS.md": "Use\ttabs [/x] \x1b " + "wide " * 50})
     before = run(lesson, "--show-prompt").stdout
@@ -42,6 +53,7 @@ def test_show_prompt_is_the_text_that_is_sent(run, api, workspace, lesson):
     assert system_of(api.requests[0]) + "\n" in (before, after)
 
 
+@every_lesson()
 def test_show_prompt_leaves_the_sdk_unloaded(api, workspace, lesson):
     result = execute([sys.executable, "-X", "importtime", *command(lesson, "--show-prompt")[1:]])
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
@@ -50,11 +62,13 @@ def test_show_prompt_leaves_the_sdk_unloaded(api, workspace, lesson):
     assert not imported & {"anthropic", "xllamacpp"}
 
 
+@every_lesson()
 def test_importing_a_script_does_nothing(api, capsys, lesson):
     assert "main" in runpy.run_path(str(course.find_lesson(lesson)))
     assert (tuple(capsys.readouterr()), api.keys) == (("", ""), [])
 
 
+@every_copy()
 def test_the_model_is_the_option_else_the_variable_else_the_default(run, api, monkeypatch, lesson):
     run(lesson, "q")
     monkeypatch.setenv("ANTHROPIC_MODEL", "from-variable")
@@ -64,6 +78,7 @@ def test_the_model_is_the_option_else_the_variable_else_the_default(run, api, mo
     assert models == ["claude-sonnet-5-6", "from-variable", "from-option"]
 
 
+@every_copy()
 def test_a_failed_question_does_not_end_the_run(run, api, lesson):
     api.script(says("one"), Reply([], "refusal"), says("three"))
     result = run(lesson, stdin="\ufeffa\r\n\nb\nc")
@@ -71,6 +86,7 @@ def test_a_failed_question_does_not_end_the_run(run, api, lesson):
     assert "\ufeff" not in text_of(api.requests[0]["messages"][-1]["content"])
 
 
+@first_and_last()
 @pytest.mark.parametrize(
     ("arguments", "stdin", "cause"),
     [
@@ -85,6 +101,7 @@ def test_bad_usage(run, api, lesson, arguments, stdin, cause):
     assert api.requests == []
 
 
+@first_and_last()
 def test_no_key_and_no_local_model(run, monkeypatch, lesson):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "")
@@ -92,6 +109,7 @@ def test_no_key_and_no_local_model(run, monkeypatch, lesson):
     assert_failed(run(lesson, "q"), 2, "ANTHROPIC_API_KEY", ".[local]", "--show-prompt")
 
 
+@first_and_last()
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
@@ -119,6 +137,7 @@ def test_a_failure_is_one_line(run, api, lesson, reply, cause):
     assert result.stderr.splitlines()[-1].startswith("error: ")
 
 
+@first_and_last()
 def test_connection_refused(run, monkeypatch, lesson):
     monkeypatch.setattr("time.sleep", lambda _: None)  # The SDK's pauses between retries.
     with socket.socket() as unused:
@@ -128,6 +147,7 @@ def test_connection_refused(run, monkeypatch, lesson):
         assert_failed(run(lesson, "q"), 1, address)
 
 
+@every_copy()
 def test_every_call_in_a_reply_is_answered(run, api, workspace, lesson):
     write(workspace, {"a.txt": "apples", "b.txt": "pears"})
     blank = {"type": "text", "text": ""}
@@ -139,6 +159,7 @@ def test_every_call_in_a_reply_is_answered(run, api, workspace, lesson):
     assert [r["content"] for r in results_of(api.requests[1])] == ["apples", "pears"]
 
 
+@every_copy()
 @pytest.mark.parametrize(
     "call",
     [
@@ -160,12 +181,14 @@ def test_a_bad_call_is_an_error_result_and_the_loop_goes_on(run, api, workspace,
     assert "SECRET" not in str(api.requests)
 
 
+@every_copy()
 def test_a_model_that_never_stops(run, api, lesson):
     api.script(*(calls("read_file", path=f"{n}.txt") for n in range(30)))
     assert_failed(run(lesson, "q"), 1, "20 model calls")
     assert len(api.requests) == 20
 
 
+@first_and_last()
 def test_ctrl_c(api, workspace, lesson):
     asked, finished = threading.Event(), threading.Event()
     api.script(lambda _: (asked.set(), finished.wait(60), says("late"))[-1])
@@ -178,6 +201,7 @@ def test_ctrl_c(api, workspace, lesson):
     assert "Traceback" not in stderr
 
 
+@first_and_last()
 def test_a_closed_pipe(api, workspace, lesson):
     reading, writing = os.pipe()
     os.close(reading)
@@ -185,3 +209,17 @@ def test_a_closed_pipe(api, workspace, lesson):
     os.close(writing)
     assert result.returncode == 1
     assert "error" not in result.stderr.lower()
+
+
+@every_lesson("s07")
+def test_a_lesson_keeps_the_tools_builders_and_hooks_of_the_one_before(workspace, lesson):
+    def parts(name):
+        flags = {"yes": False, "budget": None, "mode": "full", "quota": 1, "state": workspace}
+        flags |= dict.fromkeys(["allow", "ask", "deny", "block", "sandbox", "no_mask"], ())
+        build_agent = runpy.run_path(str(course.find_lesson(name)))["build_agent"]
+        agent = build_agent(Namespace(workspace=workspace, **flags))
+        hooks = [type(each).__name__ for each in agent.middleware]
+        return [*agent.registry.tools, *(each.section.name for each in agent.context.builders), *hooks]
+
+    before = parts(LESSONS[LESSONS.index(lesson) - 1])
+    assert [part for part in parts(lesson) if part in before] == before

@@ -12,7 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import KEY, FakeApi, Raw, Reply, calls, fails, results_of, says, use
-from helpers import assert_failed, at_a_terminal, command, every_lesson, write
+from helpers import (
+    assert_failed,
+    at_a_terminal,
+    command,
+    first_and_last,
+    write,
+)
 from promptsteps import Conversation, RunError
 from promptsteps.support import endpoint, settings
 
@@ -77,7 +83,7 @@ def test_a_socks_proxy(run, monkeypatch, scheme):
     assert endpoint.client_for_key_or_url() is None  # And so the local model answers.
 
 
-@every_lesson()
+@first_and_last()
 @pytest.mark.parametrize("label", ["end_turn", "stop", None])
 def test_a_mislabelled_call_runs(run, api, workspace, lesson, label):
     write(workspace, {"a.txt": "apples"})
@@ -106,7 +112,7 @@ def test_an_odd_reply_gets_its_true_message(run, api, lesson, status, body, word
     assert_failed(run(lesson, "q"), 1, words)
 
 
-@every_lesson("s05")
+@first_and_last("s05")
 def test_an_overflow_names_its_cause(run, api, workspace, lesson):
     write(workspace, {"big.txt": "tea " * 5000})
     full = fails(400, "prompt is too long")
@@ -156,7 +162,7 @@ def test_any_replies_leave_a_history_that_the_api_accepts(agent, api, sequence):
     assert (agent.ask("q", chat), api.rejected) == ("ok", [])
 
 
-@every_lesson()
+@first_and_last()
 def test_a_server_that_keeps_room_for_the_reply(run, api, monkeypatch, lesson):
     full = fails(400, "The context length is 8192, and you asked for 16000 tokens of reply.")
     api.script(lambda request: full if request["max_tokens"] > 8000 else says("ok"))

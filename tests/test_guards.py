@@ -9,7 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import calls, results_of, says
-from helpers import assert_failed, commit, every_lesson, execute, needs, write
+from helpers import (
+    assert_failed,
+    commit,
+    execute,
+    first_and_last,
+    needs,
+    write,
+)
 from promptsteps import Conversation, InputError, Masking, Tools
 from promptsteps.builders import Contribution, Section
 from promptsteps.production import masking, sandbox
@@ -23,7 +30,7 @@ WRITE = calls("write_file", path="made", content="x")
 MAIL, CARD = "someone@example.com", "4111 1111 1111 1111"
 
 
-@every_lesson("s12")
+@first_and_last("s12")
 @pytest.mark.parametrize(
     ("options", "made"),
     [
@@ -56,7 +63,7 @@ def test_an_edit_has_the_rule_of_a_write_unless_it_is_named(run, api, workspace,
     assert (workspace / "a").read_text() == text
 
 
-@every_lesson("s12")
+@first_and_last("s12")
 def test_a_mistyped_rule_a_long_question_and_a_repeated_call(run, api, lesson):
     assert_failed(run(lesson, "q", "--deny", "shel"), 2, "shel.", "shell")
     assert_failed(run(lesson, "q" * 20_001), 2, "20,000")
@@ -65,7 +72,7 @@ def test_a_mistyped_rule_a_long_question_and_a_repeated_call(run, api, lesson):
     assert len(api.requests) == 4
 
 
-@every_lesson("s12")
+@first_and_last("s12")
 def test_blocked_words_both_ways(run, api, workspace, lesson):
     api.script(says("fine"), says("It is tea."), calls("write_file", path="made", content="\ntea"))
     questions = "ＴＥＡ?\nt\u200bea\n这是机密吗\nteam\nq\nq\n"
@@ -115,7 +122,7 @@ def test_whole_words_in_any_script(text, word, found):
     assert has_word(text, word) == found
 
 
-@every_lesson("s12")
+@first_and_last("s12")
 def test_personal_data_reaches_no_history_memory_or_log(run, api, workspace, lesson):
     write(workspace, {"USER.md": MAIL, "data.txt": CARD})
     remember = calls("write_file", path="./memory.md", content=f"{'x' * 160}\n{CARD}")
@@ -219,7 +226,7 @@ def test_builders_messages_and_section_names_are_masked(agent, api):
     assert MAIL not in json.dumps([chat.messages, api.requests])
 
 
-@every_lesson("s12")
+@first_and_last("s12")
 def test_no_mask(run, api, lesson):
     api.script(says(MAIL))
     assert run(lesson, MAIL, "--no-mask").stdout == f"{MAIL}\n"

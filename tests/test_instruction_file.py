@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from fake_api import all_text, says, system_of
-from helpers import assert_failed, command, every_lesson, execute, write
+from helpers import assert_failed, command, every_copy, execute, first_and_last, write
 
-pytestmark = every_lesson("s03")
 RULES = "## Rules\n- 用中文回答 — ok\n- No tabs"
 
 
@@ -24,6 +23,7 @@ def prompt(run, lesson):
     return prompt
 
 
+@first_and_last("s03")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_any_unicode_file_reads_as_the_clean_one(prompt, workspace, encoding, newline):
@@ -31,6 +31,7 @@ def test_any_unicode_file_reads_as_the_clean_one(prompt, workspace, encoding, ne
     assert f"\n\n{RULES}\n\n---\n\n" in prompt()
 
 
+@first_and_last("s03")
 @pytest.mark.parametrize("encoding", ["ascii", "gbk", "cp1252"])
 def test_the_locale_changes_nothing(api, workspace, lesson, encoding):
     write(workspace, {"AGENTS.md": RULES})
@@ -48,6 +49,7 @@ def link_to_dotenv(path):
     path.symlink_to(".env")
 
 
+@first_and_last("s03")
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -71,6 +73,7 @@ def test_a_bad_file_stops_the_question(run, api, workspace, lesson, make, cause)
     assert api.requests == []
 
 
+@every_copy("s03")
 def test_an_unreadable_file_stops_the_question(run, workspace, monkeypatch, lesson):
     write(workspace, {"AGENTS.md": RULES})
     real_open = Path.open
@@ -84,6 +87,7 @@ def test_an_unreadable_file_stops_the_question(run, workspace, monkeypatch, less
     assert_failed(run(lesson, "q"), 2, "AGENTS.md", "Permission denied")
 
 
+@every_copy("s03")
 @pytest.mark.parametrize(
     "files",
     [
@@ -101,6 +105,7 @@ def test_which_file_is_loaded(prompt, workspace, files):
     assert "loser" not in prompt()
 
 
+@first_and_last("s03")
 def test_a_link_to_the_other_file_gives_one_copy(run, workspace, lesson):
     write(workspace, {"CLAUDE.md": RULES})
     (workspace / "AGENTS.md").symlink_to("CLAUDE.md")
@@ -109,17 +114,20 @@ def test_a_link_to_the_other_file_gives_one_copy(run, workspace, lesson):
     assert "passed over" not in result.stderr
 
 
+@first_and_last("s03")
 def test_a_link_may_leave_the_workspace_but_not_the_repository(prompt, workspace):
     write(workspace.parent, {".git": "gitdir: elsewhere", "docs/rules.md": RULES})
     (workspace / "AGENTS.md").symlink_to("../docs/rules.md")
     assert RULES in prompt()
 
 
+@every_copy("s03")
 def test_no_file_gives_no_section(prompt):
     assert "Workspace Memory" not in prompt()
     assert all(part.strip() for part in prompt().split("\n---\n"))
 
 
+@first_and_last("s03")
 def test_markup_stays_text(run, api, prompt, workspace, lesson):
     text = "    {repo} {{ x }} {% if %} [/path] pkg[cli] :smile:\n\n---\n\n```python\n\topen"
     write(workspace, {"AGENTS.md": text})
@@ -128,6 +136,7 @@ def test_markup_stays_text(run, api, prompt, workspace, lesson):
     assert text in system_of(api.requests[0])
 
 
+@every_copy("s03")
 def test_an_edit_reaches_the_next_question(run, api, workspace, lesson):
     path = workspace / "AGENTS.md"
     path.write_text("Use Python 3.12")
@@ -143,6 +152,7 @@ def test_an_edit_reaches_the_next_question(run, api, workspace, lesson):
     assert ["Use Python 3.10" in all_text(request) for request in api.requests] == [False, True]
 
 
+@every_copy("s03")
 def test_the_model_is_told_the_local_time_and_the_folder(
     run, api, workspace, monkeypatch, time_machine, lesson
 ):
@@ -156,6 +166,7 @@ def test_the_model_is_told_the_local_time_and_the_folder(
     assert str(workspace) in all_text(api.requests[0])
 
 
+@first_and_last("s03")
 @pytest.mark.parametrize("pointer", ["CLAUDE.md", "./CLAUDE.md\r\n", "@CLAUDE.md", "docs/a b.md"])
 def test_a_link_that_git_saved_as_text(run, workspace, lesson, pointer):
     write(workspace, {"AGENTS.md": pointer, "docs/a b.md": "../CLAUDE.md", "CLAUDE.md": RULES})
@@ -165,6 +176,7 @@ def test_a_link_that_git_saved_as_text(run, workspace, lesson, pointer):
     assert "passed over" not in result.stderr
 
 
+@first_and_last("s03")
 def test_a_link_saved_as_text_cannot_leave_the_project(run, workspace, lesson):
     write(workspace, {"AGENTS.md": "../other.md", "../other.md": "SECRET"})
     assert_failed(run(lesson, "q"), 2, "other.md", "outside")

@@ -76,3 +76,21 @@ def test_a_schema_with_an_uncommon_keyword_is_still_held_to(small_model):
     shape = {"format": {"type": "json_schema", "schema": tags | {"uniqueItems": True}}}
     ask = {"model": model, "max_tokens": 30, "messages": [{"role": "user", "content": "Say hi"}]}
     assert json.loads(client.messages.create(**ask, output_config=shape).content[0].text) == ["zq"]
+
+
+def test_starting_the_server_looks_up_no_name(llama, monkeypatch):
+    monkeypatch.setattr("socket.getfqdn", lambda *_: pytest.fail("It takes 35 s on some Macs."))
+    assert connect().client.base_url.host == "127.0.0.1"
+
+
+@pytest.mark.local_model
+def test_a_model_inside_the_script_is_freed_before_it_exits(small_model):
+    program = """
+import atexit, psutil, promptsteps
+atexit.register(lambda: print(psutil.Process().memory_info().rss))  # This one runs last.
+promptsteps.connect()
+print(psutil.Process().memory_info().rss)
+"""
+    result = execute([sys.executable, "-c", program])
+    loaded, at_exit = map(int, result.stdout.split())
+    assert result.returncode == 0 and loaded - at_exit > 300_000_000

@@ -5,12 +5,12 @@ import sys
 import pytest
 
 from fake_api import KEY, Reply, calls, fails, says, use
-from helpers import ROOT, every_lesson, execute, write
+from helpers import ROOT, execute, first_and_last, write
 from promptsteps import connect
 from promptsteps.tooling.tutor import course
 
 
-@every_lesson()
+@first_and_last()
 def test_verbose_shows_each_thing_once(run, api, workspace, lesson):
     write(workspace, {"a.txt": "apples " * 300 + f"\n{KEY}\x1b\nlast line"})
     api.script(calls("read_file", path="a.txt"), says("done"))
@@ -40,7 +40,7 @@ def test_verbose_follows_conversations_and_failures(run, api):
     assert '<note name="clock">' in shown
 
 
-@every_lesson()
+@first_and_last()
 def test_each_call_is_followed_by_one_line_of_its_result(run, api, workspace, lesson):
     write(workspace, {"a.txt": f"{KEY}\n" + "apples\n" * 300})
     api.script(calls("read_file", path="a.txt"), calls("read_file", path="b.txt"), says("done"))
@@ -52,7 +52,7 @@ def test_each_call_is_followed_by_one_line_of_its_result(run, api, workspace, le
     assert "No such file" in bad
 
 
-@every_lesson("s03")
+@first_and_last("s03")
 def test_a_workspace_with_no_rules_is_named(run, workspace, lesson):
     assert f"No AGENTS.md or CLAUDE.md with any text in {workspace}\n" in run(lesson, "q").stderr
     write(workspace, {"CLAUDE.md": "A rule."})

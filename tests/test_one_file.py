@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from fake_api import FakeApi, Raw, Reply, calls, results_of, says, system_of, use
+from fake_api import KEY, FakeApi, Raw, Reply, calls, results_of, says, system_of, use
 from helpers import CLI, ROOT, assert_failed, execute, write
 
 SOURCE = ROOT / "public/agent.py"
@@ -141,3 +141,19 @@ def test_it_keeps_to_the_window_that_a_server_states(run, api, copy, workspace):
     api.script(calls("read_file", path="big"), says("ok"))
     run(copy, "q")
     assert len(results_of(api.requests[1])[0]["content"]) <= 2000
+
+
+@pytest.mark.parametrize("url_is_saved", [False, True])
+def test_a_key_that_is_kept_apart_from_the_url_is_named(
+    run, api, copy, workspace, monkeypatch, url_is_saved
+):
+    name = "ANTHROPIC_BASE_URL" if url_is_saved else "ANTHROPIC_API_KEY"
+    write(workspace, {".env": f"{name}={os.environ[name]}"})
+    monkeypatch.delenv(name)
+    assert "Put them together" in run(copy, "q").stderr
+    assert set(api.keys) == {"Bearer none"}
+
+
+def test_a_gateway_gets_the_key_in_both_headers(run, api, copy):
+    run(copy, "q")
+    assert (api.keys[-1], api.plain_keys[-1]) == (f"Bearer {KEY}", KEY)

@@ -114,12 +114,14 @@ def test_explain_json_keeps_every_released_field(workspace):
     ("name", "program"),
     [("agent.json", ONE_FILE), ("package.json", ROOT / "public/examples/refund_agent.py")],
 )
-def test_a_released_conversation_carries_on(run, api, name, program):
-    stored = json.loads((THIRD / name).read_bytes())
+@pytest.mark.parametrize("release", ["6c9dabf", "7e2bdfc"])
+def test_a_released_conversation_carries_on(run, api, name, program, release):
+    file = ROOT / "tests/released" / release / "stored" / name
+    stored = json.loads(file.read_bytes())
     stored = stored.get("value", stored)
-    shutil.copy(THIRD / name, "talk.json")
+    shutil.copy(file, "talk.json")
     assert run(program, "--conversation", "talk.json", stdin="a\nb\n").stdout == "ok\nok\n"
-    assert history(api.requests[1])[:4] == history(stored)
+    assert history(api.requests[1])[: len(stored["messages"])] == history(stored)
     assert [api.requests[1][key] for key in ("system", "tools")] == [
         stored["system"],
         stored["tools"],

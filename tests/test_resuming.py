@@ -6,6 +6,7 @@ import re
 import signal
 import sqlite3
 from contextlib import ExitStack, closing
+from itertools import count, islice
 from pathlib import Path
 from threading import Event, main_thread
 from unittest.mock import patch
@@ -13,7 +14,7 @@ from unittest.mock import patch
 import pytest
 
 import promptsteps
-from fake_api import all_text, calls, fails, results_of, says, system_of
+from fake_api import Reply, all_text, calls, fails, results_of, says, system_of, use
 from helpers import ONE_FILE, ROOT, assert_failed, command, execute, full_disk, write
 from promptsteps import Conversation, InputError, add_skills
 
@@ -191,3 +192,44 @@ def test_a_failed_sub_agent_tells_its_parent_what_ran(run, api, workspace):
     api.script(calls("delegate", task="t"), write_it, fails(400), says("ok"))
     run("s11", "q", "--yes")
     assert "Wrote 1 characters to made" in results_of(api.requests[-1])[0]["content"]
+
+
+@pytest.fixture(params=[ONE_FILE, ROOT / "agents/s06_middleware.py"], ids=["agent.py", "package"])
+def coder(request, workspace):
+    source = request.param.read_text().replace("(__doc__, ", '(__doc__, "--conversation", ')
+    write(workspace, {"../coder.py": source})
+    return workspace.parent / "coder.py"
+
+
+@pytest.mark.parametrize(("word", "at_once"), [("tea, ", 1), ("乌龙茶，好", 1), ("tea, ", 60)])
+def test_a_question_that_overflowed_leaves_room_for_the_next(
+    run, api, monkeypatch, coder, word, at_once
+):
+    monkeypatch.setenv("CONTEXT_WINDOW", "4096")
+    writes = (use("write_file", content=word * 240, path=f"f{n}.txt") for n in count())
+    api.script(lambda _: Reply(list(islice(writes, at_once)), "tool_use"))
+    assert_failed(run(coder, "Write.", "--yes", *SAVED), 1, "4,096")
+    api.script(says("hi"))
+    assert run(coder, "hello", *SAVED).stdout == "hi\n"
+    assert f"f{at_once - 1}.txt" in all_text(api.requests[-1])
+
+
+def test_a_conversation_saved_with_a_huge_note_says_how_to_go_on(run, api, monkeypatch, coder):
+    api.script(says("tea, " * 3000))
+    run(coder, "q", *SAVED)
+    monkeypatch.setenv("CONTEXT_WINDOW", "4096")
+    assert_failed(run(coder, "hello", *SAVED), 1, "another --conversation file")
+
+
+def test_the_note_leaves_out_a_denied_call_and_no_other(run, api, workspace, coder):
+    write(workspace, {"log": "Denied: a guest"})
+    api.script(calls("shell", command="rm log"), calls("read_file", path="log"), fails(400))
+    run(coder, stdin="a\nb\n")
+    told = all_text(api.requests[-1])
+    assert "read_file {'path': 'log'}" in told and "rm log" not in told
+
+
+def test_a_draft_that_a_killed_run_left_blocks_no_save(run, workspace, coder):
+    write(workspace, {".talk.json.draft": "half"})
+    assert run(coder, "<kept>", *SAVED).returncode == 0
+    assert "<kept>" in (workspace / "talk.json").read_text()

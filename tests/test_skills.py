@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from fake_api import calls, results_of, says, system_of
-from helpers import assert_failed, every_lesson, write
+from helpers import assert_failed, first_and_last, write
 
-pytestmark = every_lesson("s08")
+pytestmark = first_and_last("s08")
 
 
 def skill(front, body="<body>"):

@@ -4,7 +4,7 @@ import pytest
 
 import teams
 from fake_api import all_text, calls, last_text, results_of, says, system_of
-from helpers import every_lesson, write
+from helpers import first_and_last, write
 from promptsteps import RunError, subagents
 
 NAMES = ["AGENTS", "TOOLS", "SOUL", "USER", "IDENTITY", "MEMORY"]
@@ -16,7 +16,7 @@ def found_in(text):
     return [name for name in [*NAMES, "SKILL"] if f"<{name}>" in text]
 
 
-@every_lesson("s11")
+@first_and_last("s11")
 def test_the_three_modes(run, api, workspace, lesson):
     write(workspace, FILES)
     for mode in ("full", "minimal", "none"):
@@ -27,7 +27,7 @@ def test_the_three_modes(run, api, workspace, lesson):
     assert none == "You are a coding assistant. Answer briefly.\nq"
 
 
-@every_lesson("s11")
+@first_and_last("s11")
 def test_a_sub_agent_starts_afresh_with_no_more_rights(run, api, workspace, lesson):
     write(workspace, FILES)
     api.script(
@@ -47,7 +47,7 @@ def test_a_sub_agent_starts_afresh_with_no_more_rights(run, api, workspace, less
     assert (len(parent["messages"]), results_of(parent)[0]["content"]) == (3, "<answer>")
 
 
-@every_lesson("s11")
+@first_and_last("s11")
 def test_a_sub_agent_has_its_own_limits(run, api, monkeypatch, lesson):
     steps = [calls("read_file", path=f"{n}") for n in range(8)]
     api.script(calls("delegate", task="t"), *steps, says("done"))

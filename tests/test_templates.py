@@ -1,7 +1,7 @@
 import pytest
 
 from fake_api import all_text, calls, last_text, says, system_of
-from helpers import assert_failed, every_lesson, write
+from helpers import assert_failed, first_and_last, write
 from promptsteps import Conversation
 from promptsteps.support.front_matter import split_front_matter
 from promptsteps.templates import BUILT_IN, Templates, bucket
@@ -34,7 +34,7 @@ def test_each_built_in_template_has_its_record():
     assert {tuple(record) for record in records} == {("version", "owner", "score", "reason")}
 
 
-@every_lesson("s09")
+@first_and_last("s09")
 @pytest.mark.parametrize(
     ("body", "words"),
     [

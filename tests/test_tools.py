@@ -1,6 +1,7 @@
 """The four tools. Most tests run on both the package's and those of public/agent.py."""
 
 import importlib.util
+import json
 import os
 import re
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +18,7 @@ from hypothesis import strategies as st
 
 from fake_api import use
 from helpers import ONE_FILE, execute, full_disk, write
-from promptsteps import InputError, ToolRegistry, Tools
+from promptsteps import InputError, ToolRegistry, Tools, ask_first
 from promptsteps.support import process
 
 spec = importlib.util.spec_from_file_location("one_file", ONE_FILE)
@@ -31,11 +32,19 @@ PRIVATE = """.env .ENV a/.env.local prod.env prod.env.bak prod.env.2 a/../.env .
     secrets/db.txt secrets.prod.yaml client_secret_123.json service-account.json kubeconfig
     terraform.tfvars.json .flaskenv AuthKey_X.p8 credentials(1).json serviceAccountKey.json
     .docker/config.json locales/de/passwords.json example.com.key secrets/prod secrets.prod
-    terraform.tfstate.backup .bash_history""".split()  # noqa: SIM905
+    terraform.tfstate.backup .bash_history secrets/prod.sh secrets.sh .docker/key.json key.json
+    firebase-adminsdk-abc.json .mcp.json .cursor/mcp.json clientSecret.json creds.json
+    private_key.txt dbPassword.txt dbpassword.txt token.pickle token(1).json token.json.bak
+    secret.prod.yaml tls.key.old api_key_openai.txt signingKey.json .vault-token auth.json
+    credentials.yml.enc passwords.xlsx .secrets/db id_rsa_work .eNv""".split()  # noqa: SIM905
 ORDINARY = """.env.example prod.env.sample .gitignore .gitattributes .github/workflows/ci.yml
     secrets.py secrets/manager.py environment.yml app.env.ts id_rsa.pub tokens.json
     modules/secrets/main.tf src/credentials/Form.vue docs/secrets/index.rst .docker/Dockerfile
-    example.env .env.dist secrets.example.yaml secretary.json .git-blame-ignore-revs""".split()  # noqa: SIM905
+    example.env .env.dist secrets.example.yaml secretary.json .git-blame-ignore-revs
+    packages/token-service/package.json password_reset_subject.txt contracts/Token.sol
+    token_counts.csv secret-scan.yml valid_edges.csv grid_editor.json add_foreign_key.sql
+    refresh_token.sh monkey.txt public_key.txt token.svg packages/credentials/package.json
+    secrets/.gitkeep crates/but-secret/Cargo.toml cache.key.ts password/reset.json""".split()  # noqa: SIM905
 
 
 @pytest.fixture(params=[Tools, one_file.Tools], ids=["package", "agent.py"])
@@ -197,13 +206,10 @@ def test_an_edit_keeps_every_other_byte(tools, workspace, before, after, form):
         return f"{form[0]}{before}{word}{after}".encode(form[1])
 
     write(workspace, {"f": saved("X")})
-    refuses = isinstance(tools, one_file.Tools) and form[1] != "utf-8"
-    with pytest.raises(REFUSED, match="UTF-8") if refuses else nullcontext():
-        tools.edit_file("f", "X", r"\1")
-    assert (workspace / "f").read_bytes() == saved("X" if refuses else r"\1")
+    tools.edit_file("f", "X", r"\1")
+    assert (workspace / "f").read_bytes() == saved(r"\1")
 
 
-@package_only
 def test_an_edit_across_mixed_line_ends(tools, workspace):
     write(workspace, {"f": "a\r\nb\nc\r\nd\r"})
     tools.edit_file("f", "b\nc\nd", "B\nD")
@@ -220,7 +226,6 @@ def test_the_pages_of_a_long_file_add_up_to_it(tools, workspace, kind):
     assert text and text + result == LONG[kind]
 
 
-@package_only
 @pytest.mark.parametrize("form", FORMS)
 def test_edit_file_changes_one_place_in_a_large_file(tools, workspace, form):
     text = form[0] + "".join(f"茶_{n} = {n}\r\n" for n in range(100_000))
@@ -358,3 +363,47 @@ def test_edits_at_the_same_time_are_each_made_or_refused(tools, workspace):
     with ThreadPoolExecutor(4) as pool:
         made = list(filter(None, pool.map(add, range(200))))
     assert made and sorted(made) == sorted((workspace / "f").read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "quoted"),
+    [
+        ("Don\u2019t push.", "Don't push.", r'"Don\u2019t push."'),
+        ("\tgo build ./...", "    go build ./...", r'"\tgo build ./..."'),
+        ("\treturn 茶", "def tea():\n    return 茶", r'"\treturn 茶"'),
+        ("price = 4 ", "price = 4\nlast", '"price = 4 "'),
+        ("- Sold at 5\xa0km from here, daily.", "5 km", r'"- Sold at 5\u00a0km from here, daily."'),
+        ("tea " * 500 + "it\u2019s here " + "tea " * 500, "it's here", r" it\u2019s here "),
+    ],
+    ids=["quote", "tab", "second-line", "trailing-space", "part", "long"],
+)
+def test_a_near_miss_is_shown_the_line_to_copy(tools, workspace, line, old, quoted):
+    write(workspace, {"f": f"first\r\ndef tea():\r\n{line}\r\nlast\r\n"})
+    told = run_tool(tools, "edit_file", path="f", old=old, new="x")
+    assert quoted in told and len(told) < 500
+    tools.edit_file("f", json.loads(told.partition("nearest line is ")[2]), "<new>")
+    assert "<new>" in tools.read_file("f")
+
+
+@pytest.mark.parametrize("yes", [False, True], ids=["plain", "approved"])
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("edit_file", {"path": "no/such/f.txt", "old": "x", "new": "y"}, "not in the file"),
+        ("edit_file", {"path": "no/f.txt", "old": "", "new": ""}, "both empty"),
+        ("edit_file", {"path": "new/", "old": "", "new": "x"}, "names a folder"),
+        ("write_file", {"path": "new/", "content": "x"}, "names a folder"),
+        ("write_file", {"path": "a/new/.", "content": "x"}, "names a folder"),
+    ],
+)
+def test_a_refused_call_makes_nothing(tools, workspace, yes, name, arguments, cause):
+    if yes and isinstance(tools, Tools):
+        setattr(tools, name, ask_first(getattr(tools, name), yes=True))
+    assert cause in run_tool(tools, name, **arguments)
+    assert list(workspace.iterdir()) == []
+
+
+def test_a_draft_that_a_killed_run_left_blocks_nothing(tools, workspace):
+    write(workspace, {"f": "a", ".f.draft": "half", ".draft1234/f": "half"})
+    tools.edit_file("f", "a", "b")
+    assert tools.read_file("f") == "b"

@@ -11,7 +11,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from fake_api import calls, fails, says, system_of
-from helpers import assert_failed, command, every_lesson, execute, write
+from helpers import assert_failed, command, execute, first_and_last, write
 from promptsteps import Conversation, RunError
 from promptsteps.production.audit import Audit
 from promptsteps.production.guards import RepeatStop, TextChecks
@@ -19,7 +19,7 @@ from promptsteps.production.quota import Quota
 from promptsteps.production.tracing import cost
 
 
-@every_lesson("s14")
+@first_and_last("s14")
 def test_the_tree(run, api, lesson):
     api.script(calls("read_file", path="gone"), says("ok"))
     stderr = run(lesson, "q").stderr
@@ -120,7 +120,7 @@ def test_a_tool_that_a_guard_stops_is_denied(agent, api, tmp_path, guard):
     assert outcomes == ["read_file started", "read_file denied", "question failed"]
 
 
-@every_lesson("s14")
+@first_and_last("s14")
 def test_the_audit_log(run, api, tmp_path, lesson):
     api.script(calls("shell", command="mail\nsomeone@example.com"), says("ok"))
     for _ in range(2):

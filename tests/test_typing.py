@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from ctypes.util import find_library
 
 import psutil
 import pytest
@@ -129,3 +130,26 @@ with quiet_exit():
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (128 + signal.Signals[name], "cleaned up\n")
+
+
+@pytest.mark.parametrize("library", ["readline", "edit"])
+@pytest.mark.parametrize("half", ["", "half"])
+def test_ctrl_c_on_an_empty_line_ends_the_run(session, monkeypatch, library, half):
+    if library == "edit":  # This is what a Mac's Python has.
+        monkeypatch.setenv("LD_PRELOAD", find_library("edit") or pytest.skip("No libedit."))
+
+    def ctrl_c():
+        until(lambda: psutil.Process(screen.process.pid).status() == psutil.STATUS_SLEEPING)
+        screen.process.send_signal(signal.SIGINT)
+
+    with session(command("s01")) as screen:
+        screen.type("one")
+        screen.until("Noted.")
+        screen.until("? ")
+        if half:
+            os.write(screen.descriptor, half.encode())
+            screen.until(half)
+            ctrl_c()
+            screen.until("? ")
+        ctrl_c()
+        assert screen.process.wait(60) == 130

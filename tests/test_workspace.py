@@ -3,9 +3,9 @@
 import pytest
 
 from fake_api import calls, says, system_of
-from helpers import assert_failed, every_lesson, write
+from helpers import assert_failed, first_and_last, write
 
-pytestmark = every_lesson("s07")
+pytestmark = first_and_last("s07")
 DEEP = {f"{n}.md": f"<{n}> @{n + 1}.md" for n in range(1, 8)}
 
 

@@ -28,7 +28,7 @@ jobs:
       # The build also needs git and npm, which the runner already has.
       - run: pip install -e ".[site]"
       - run: python publish/build_site.py
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
 
@@ -43,4 +43,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -19,10 +19,10 @@ from uuid import uuid4
 
 from promptsteps.builders import SEPARATOR, Prompt
 from promptsteps.kit import blocks
-from promptsteps.support.content import as_blocks, text_of
+from promptsteps.support.content import as_blocks
 from promptsteps.support.errors import InputError
+from promptsteps.support.failed_calls import note_of_calls
 from promptsteps.support.files import read_text
-from promptsteps.support.results import both_ends
 from promptsteps.support.saving import save_file
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ _FIXED_AT_THE_START = (
     "The tools or the prepended messages have changed. This conversation keeps those that it began "
     "with, and a new conversation will get the change."
 )
-_NO_RESULT = "unknown. The call may have run, or not, so check before you repeat it."
 # The model needn't be told right away when these parts of the prompt change.
 _NEVER_URGENT = ("clock", "project")
 # The JSON key for each of these fields. Renaming a key would stop saved conversations from loading.
@@ -72,7 +71,8 @@ class Conversation:
         try:
             yield
         except BaseException:
-            note = _note_of_calls([*(self.before or []), *saved["messages"]], self.messages)
+            earlier = [*(self.before or []), *saved["messages"]]
+            note = note_of_calls(_blocks_added(earlier, self.messages))
             vars(self).update(saved)
             self.messages += [{"role": "user", "content": note}] if note else []
             raise
@@ -189,22 +189,10 @@ class Conversation:
         return f'<note name="{name}">\n{text or "This no longer applies."}\n</note>\n'
 
 
-def _note_of_calls(earlier: list[MessageParam], now: list[MessageParam]) -> str:
-    """Write a note that tells the model which tools it called before an error ended its answer.
-
-    Calls that were denied permission are left out, because they never ran.
-    """
-    known = {block.get("id") for each in earlier for block in as_blocks(each["content"])}
-    blocks = [block for each in now for block in as_blocks(each["content"])]
-    results = {b["tool_use_id"]: text_of(b.get("content")) for b in blocks if "tool_use_id" in b}
-    lines = [
-        f"- {call['name']} {call['input']}\n  Result: {both_ends(result, tokens=100)}\n"
-        for call in blocks
-        if call["type"] == "tool_use" and call["id"] not in known
-        if "Denied: " not in (result := results.get(call["id"], _NO_RESULT))[:30]
-    ]
-    start = "The last question failed, but it had made these calls. Don't repeat what they did."
-    return f'<note name="calls">\n{start}\n{"".join(lines)}</note>\n' if lines else ""
+def _blocks_added(earlier: list[MessageParam], now: list[MessageParam]) -> list[Any]:
+    # Go by ids and not by position, since a summary may have replaced the earlier messages.
+    known = {block.get("id") for each in earlier for block in as_blocks(each["content"])} - {None}
+    return [b for each in now for b in as_blocks(each["content"]) if b.get("id") not in known]
 
 
 def _by_name(prompt: Prompt) -> dict[str, str]:

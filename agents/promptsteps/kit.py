@@ -21,6 +21,7 @@ from promptsteps.local.client import local_client
 from promptsteps.support import endpoint, options, output, results, session, window
 from promptsteps.support.approval import confirm, with_real_path
 from promptsteps.support.content import text_of, well_formed
+from promptsteps.support.edits import created, edited, require_file_name
 from promptsteps.support.endpoint import DEFAULT_MODEL, Endpoint
 from promptsteps.support.errors import InputError, RunError
 from promptsteps.support.files import (
@@ -36,7 +37,7 @@ from promptsteps.support.files import (
 )
 from promptsteps.support.privacy import hide_keys
 from promptsteps.support.process import run_command
-from promptsteps.support.saving import change_text, created, edited
+from promptsteps.support.saving import change_text
 from promptsteps.support.settings import chosen_window, load_settings
 
 if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
@@ -176,12 +177,14 @@ class Tools:
 
     def write_file(self, path: str, content: str) -> str:
         """Create a new text file in the workspace."""
+        require_file_name(path)
         file = confine(locate(path, self.workspace), self.workspace)
         change_text(file, lambda text: created(text, content))
         return f"Wrote {len(content)} characters to {path}."
 
     def edit_file(self, path: str, old: str, new: str) -> str:
         """Replace the exact text `old` in a file with `new`. An empty `old` adds to the end."""
+        require_file_name(path)
         file = confine(locate(path, self.workspace), self.workspace)
         change_text(file, lambda text: edited(text, old, new))
         return f"Edited {path}."
@@ -238,7 +241,11 @@ def require_plain_function(tool: Callable[..., object]) -> None:
 
 
 def clip(result: object) -> str:
-    """Turn a tool's result into text for the model. Hide API keys, and shorten a long result."""
+    """Turn a tool's result into text for the model. Hide API keys, and shorten a long result.
+
+    What counts as long depends on the model that `connect` chose. If an Ollama server runs it, the
+    first call may ask that server for its context window.
+    """
     text = well_formed(hide_keys(str(result)))
     return results.both_ends(text, result_tokens()) or "(no output)"
 

@@ -7,8 +7,9 @@ Nothing is forwarded, and no header is kept. The agent gets an error, and this p
 
 import json
 import sys
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import TCPServer
 from typing import Any
 
 found: list[Any] = []
@@ -48,8 +49,9 @@ def parts(request: dict[str, Any]) -> list[tuple[str, Any]]:
 def main(file: str = "request.json", port: str = "8321") -> None:
     if Path(file).exists():
         sys.exit(f"{file} exists. Delete it, or name another file.")
-    with HTTPServer(("127.0.0.1", int(port)), Recorder) as server:
-        print(f"Point your agent at http://127.0.0.1:{server.server_port}", flush=True)
+    TCPServer.allow_reuse_address = sys.platform != "win32"  # So that it can run again at once.
+    with TCPServer(("127.0.0.1", int(port)), Recorder) as server:
+        print(f"Point your agent at http://127.0.0.1:{server.server_address[1]}", flush=True)
         while not found:
             server.handle_request()
     Path(file).write_text(json.dumps(found[0], indent=2, ensure_ascii=False), "utf-8")

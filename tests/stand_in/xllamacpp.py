@@ -3,8 +3,9 @@
 import json
 import re
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from unittest.mock import Mock as CommonParams
 
 llama_load_mode = common_speculative_type = CommonParams()
@@ -15,14 +16,16 @@ writes = []
 requests = []  # Each route, with its body.
 
 
-class Server(ThreadingHTTPServer):
+class Server(ThreadingTCPServer):
+    daemon_threads = True
+
     def __init__(self, params):
         if Path(params.model.path).read_bytes()[:4] != b"GGUF":
             raise RuntimeError("Failed to init server")
         super().__init__(("127.0.0.1", 0), Handler)
         self.params = params
         self.key, self.slots = params.api_keys[0], Path(params.slot_save_path)
-        self.listening_address = f"http://127.0.0.1:{self.server_port}"
+        self.listening_address = f"http://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 

@@ -5,6 +5,7 @@ another or goes. All its life the server holds a lock, which the system frees ho
 Scripts test that lock, so they never use a port or a pid that another program has since taken.
 """
 
+import atexit
 import hashlib
 import json
 import logging
@@ -48,6 +49,7 @@ def serve_here() -> tuple[str, str]:
     path, own_template = find_model(model_name())
     with output.spinner("Loading the model"):
         server = Server(str(path), own_template)
+    atexit.register(server.engine.close)
     return server.url, server.key
 
 
@@ -220,7 +222,7 @@ def _serve() -> None:
         model = first["model"]["path"], first["model"]["own_template"]
         # Reuse the last server's port and key, so that a program's `.env` stays right.
         server = Server(*model, last.get("port", 0), last.get("key", ""))
-        _write("key.json", {"port": server.server_port, "key": server.key})
+        _write("key.json", {"port": server.port, "key": server.key})
         _write("address.json", {"url": server.url, "key": server.key, "pid": os.getpid()})
         while (order := _read("order.json")).get("id") == first["id"]:
             idle = time.time() - max(server.last_used, order["written"])

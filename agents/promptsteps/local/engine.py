@@ -43,6 +43,10 @@ class Engine:
         connection.request(method, route, data, keys | {"Connection": "close"})
         return connection
 
+    def close(self) -> None:
+        """Free the model. On Apple Silicon, llama.cpp aborts at exit if one is still loaded."""
+        self._llama = None
+
     def _read_examples(self, saved: Path) -> None:
         """Reading the examples takes a minute, so save what the model made of them, and reuse it.
 

@@ -12,7 +12,8 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from http.client import HTTPResponse
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from threading import Lock, Thread
 from typing import Any
 from uuid import uuid4
@@ -23,11 +24,13 @@ from promptsteps.local.template import EXAMPLES, Json, write_text
 from promptsteps.local.turn import Turn, held_to
 
 
-class Server(ThreadingHTTPServer):
+# http.server's own server class looks up this machine's name, which takes 35 s on some Macs.
+class Server(ThreadingTCPServer):
     """Load a GGUF model file and serve it until the process ends. llama.cpp checks the API key."""
 
     # On Windows, reusing an address would let two servers listen on the same port.
     allow_reuse_address = os.name != "nt"
+    daemon_threads = True
 
     def __init__(self, path: str, own_template: bool, port: int = 0, key: str = "") -> None:
         try:
@@ -37,7 +40,8 @@ class Server(ThreadingHTTPServer):
             # sent the old key to the program that has the port.
             super().__init__(("127.0.0.1", 0), _Handler)
             key = ""
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.port = self.server_address[1]
+        self.url = f"http://127.0.0.1:{self.port}"
         self.key = key or KEY_PREFIX + secrets.token_urlsafe()
         self.engine, self.own_template = Engine(path, own_template, self.key), own_template
         self.busy, self.last_used = Lock(), time.time()

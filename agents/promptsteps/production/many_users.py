@@ -16,10 +16,10 @@ from promptsteps.production.guards import FILE_TOOLS, Permissions
 from promptsteps.production.masking import memory_name
 from promptsteps.production.personal_data import mask_all
 from promptsteps.production.store import Record, Store
+from promptsteps.support.edits import created, edited
 from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, RunError
 from promptsteps.support.results import page
-from promptsteps.support.saving import created, edited
 from promptsteps.workspace import file_section, memory_section
 
 Emit = Callable[[str, dict[str, Any]], None]

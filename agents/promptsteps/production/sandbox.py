@@ -92,7 +92,7 @@ class SandboxedTools(Tools):
             elif is_private(path, self.workspace):
                 yield ["--ro-bind", f"{covers}/{'folder' if path.is_dir() else 'file'}", str(path)]
             elif path.is_dir():
-                if is_private(path / "data", self.workspace):
+                if is_private(path / "config.json", self.workspace):
                     # Stop commands from renaming a folder such as `secrets/`, whose name is what
                     # marks its files as private. Linux won't rename a folder mounted with `--bind`.
                     yield ["--bind", str(path), str(path)]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import category
 
+from promptsteps.support.edits import names_a_folder
 from promptsteps.support.files import locate
 from promptsteps.support.output import reveal, say
 
@@ -50,7 +51,7 @@ def _reveal(line: str) -> str:
 
 def with_real_path(arguments: Mapping[str, object], workspace: Path) -> dict[str, object]:
     """Put the real file in place of a `path` that is a link, so that the user approves that one."""
-    if not isinstance(path := arguments.get("path"), str) or "\0" in path:
+    if not isinstance(path := arguments.get("path"), str) or "\0" in path or names_a_folder(path):
         return dict(arguments)
     real = Path(os.path.realpath(locate(path, workspace)))
     name = real.relative_to(workspace).as_posix() if real.is_relative_to(workspace) else str(real)

@@ -83,9 +83,10 @@ def largest_part(request: dict[str, Any]) -> str:
     messages = request.get("messages", [])
     asked = max((n for n, message in enumerate(messages) if _is_question(message)), default=0)
     question, rest = messages[asked : asked + 1], messages[asked + 1 :]
+    start_anew = "start a new one, with /new or another --conversation file."
     parts = {
         "the system prompt: shorten AGENTS.md.": request.get("system", ""),
-        "the conversation so far: start a new one.": messages[:asked],
+        f"the conversation so far: {start_anew}": messages[:asked],
         "the question: shorten it.": question,
         "what the tools returned for this question: ask about less at a time.": rest,
     }

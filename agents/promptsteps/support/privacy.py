@@ -8,27 +8,8 @@ import os
 import re
 from pathlib import Path
 
-# These files and folders are private, whatever they hold.
-_KNOWN = re.compile(
-    r"""/\.(git|bare|hg|svn|jj|ssh|gnupg|aws|azure|kube|password-store)(/|$) | \.git/
-    | /\.(env|flaskenv|npmrc|yarnrc\.yml|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|dev\.vars)
-    | /[._]netrc | /\.\w+_history | /\.docker/config\.json""",
-    re.VERBOSE,
-)
-# A file of data or settings is private if its path has a key's ending, or one of these words.
-_SECRET_WORD = re.compile(
-    r"""\.(env|pem|key|p8|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)(?![a-z])
-    | (?<![a-z])(secrets?|credentials?|creds|passwords?|token|(api|private).?keys?|auth\.json
-    | service.?accounts?|kubeconfig|id_(rsa|dsa|ecdsa|ed25519))(?![a-z])""",
-    re.VERBOSE,
-)
-_CODE_OR_DOCS = re.compile(
-    r"""\.(pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|astro|go|rs|e?rb|java|kts?|scala|groovy|swift|mm?|zig
-    | [ch](pp|c)?|[cf]s|php|p[lm]|lua|dart|exs?|erl|hs|elm|clj|jl|r|(ba)?sh|ps1|sql|tf|proto|graphql
-    | html?|s?css|less|j2|jinja|md[cx]?|markdown|rst|adoc|pub)$ | /(dockerfile|makefile|readme)$""",
-    re.VERBOSE,
-)
-_SAMPLE = re.compile(r"[^/]*(?<![a-z])(example|sample|template|dist)(\.(env|json|ya?ml|toml))?$")
+from promptsteps.support.private_names import is_private_name
+
 _DOCUMENTATION = re.compile(
     r"""
     .+\.(md|md[cx]|markdown|txt|rst|adoc) | \.(cursor|windsurf|cline)rules
@@ -43,14 +24,8 @@ known: set[str] = set()  # The API keys seen so far, and the other secrets of `.
 
 def is_private(path: Path, root: Path) -> bool:
     """Say whether a file or folder may hold secrets. Only the names below `root` count."""
-    written = f"/{path.relative_to(root).as_posix()}"
-    name = _SAMPLE.sub("", written.lower())  # A sample's own name doesn't count. Its folders' do.
-    if _KNOWN.search(name) or _is_home_setting(path, root):
-        return True
-    if os.path.isdir(path) or _CODE_OR_DOCS.search(name):
-        return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", written[: len(name)])  # As in `clientSecret.json`.
-    return bool(_SECRET_WORD.search(name) or _SECRET_WORD.search(words.lower()))
+    name = path.relative_to(root).as_posix() + "/" * os.path.isdir(path)
+    return is_private_name(name) or _is_home_setting(path, root)
 
 
 def could_be_documentation(path: Path) -> bool:

@@ -1,10 +1,9 @@
-"""Writing a file without losing the old one, its encoding or its line ends."""
+"""Writing a file without losing any of it. cog pastes this file's code into public/agent.py."""
 
 import codecs
 import errno
 import json
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -16,8 +15,6 @@ from promptsteps.support.errors import InputError
 from promptsteps.support.files import read_text
 
 MAX_EDIT_BYTES = 16 * 1024 * 1024
-# One line end of any kind. It never matches half of a Windows \r\n.
-LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")
 
 
 def save_file(path: Path, data: bytes, mode: int | None = None) -> None:
@@ -67,7 +64,7 @@ def locked(path: Path) -> Iterator[None]:
             db = held.enter_context(closing(sqlite3.connect(lock, timeout=0)))
             db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         except (OSError, sqlite3.Error) as error:
-            busy = "another run is answering a question in it. Ask again when that has finished"
+            busy = "another run is using it. Ask again when that has finished"
             cause = busy if "is locked" in str(error) else error
             raise InputError(f"Cannot use {path}: {cause}.") from None
         yield
@@ -93,37 +90,6 @@ def change_text(path: Path, change: Callable[[str], str]) -> None:
         text = data.decode(encoding)
         mark = "\ufeff" if text.startswith("\ufeff") else ""
         save_file(path, (mark + change(text.removeprefix(mark))).encode(encoding))
-
-
-def created(text: str, content: str) -> str:
-    """Return what `write_file` makes of a file's `text`. It never replaces any."""
-    if text.strip():
-        raise InputError("Not written: the file exists. Use edit_file to change it or add to it.")
-    return content
-
-
-def edited(text: str, old: str, new: str) -> str:
-    """Return what `edit_file` makes of a file's `text`. New lines end as their neighbours do."""
-    if not old:
-        if not new:
-            raise InputError("Not edited: `old` and `new` are both empty.")
-        end = _line_end_near(text, len(text))
-        gap = end if text and not text.endswith(("\r", "\n")) else ""
-        return text + gap + LINE_END.sub(end, new).removesuffix(end) + end
-    # The model was shown every line end as \n, so one in `old` matches any kind.
-    pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old))))
-    if not (found := pattern.search(text)):
-        raise InputError("Not edited: `old` is not in the file. Read it, and copy a part exactly.")
-    if pattern.search(text, found.start() + 1):
-        raise InputError("Not edited: `old` is in the file more than once. Give more of its text.")
-    new = LINE_END.sub(_line_end_near(text, found.start()), new)
-    return text[: found.start()] + new + text[found.end() :]
-
-
-def _line_end_near(text: str, place: int) -> str:
-    """Return the end of the line at `place`, or of the file's first line if that one has none."""
-    found = LINE_END.search(text, place) or LINE_END.search(text)
-    return found[0] if found else "\n"
 
 
 @contextmanager

@@ -143,10 +143,12 @@ def _read_question(commands: Collection[str]) -> str:
     with _drawing_on_stderr():
         _load_line_editing()
         typed_ahead = _more_is_waiting()  # Lines typed during an answer are each a question.
+        # libedit, a Mac's readline, keeps the last line in its buffer until a key is pressed.
+        stale = _line_buffer() if _is_libedit() else ""
         try:
             lines = [input("? ")]
         except KeyboardInterrupt:
-            if not ((readline := sys.modules.get("readline")) and readline.get_line_buffer()):
+            if _line_buffer() in ("", stale):
                 raise
             print()  # As in a shell, Ctrl-C only clears a half-typed line.
             return ""
@@ -163,8 +165,17 @@ def _load_line_editing() -> None:
         with suppress(ImportError):
             import readline
 
-            if "libedit" not in str(readline.__doc__):
+            if not _is_libedit():
                 readline.parse_and_bind("set enable-bracketed-paste on")
+
+
+def _is_libedit() -> bool:
+    return "libedit" in str(sys.modules.get("readline").__doc__)
+
+
+def _line_buffer() -> str:
+    readline = sys.modules.get("readline")
+    return str(readline.get_line_buffer()) if readline else ""
 
 
 def _more_is_waiting() -> bool:
