@@ -54,6 +54,7 @@ def isolated(monkeypatch, tmp_path_factory):
                 "ANTHROPIC_",
                 "CLAUDE",
                 "CODEX_",
+                "GEMINI_",
                 "CONTEXT_W",
                 "MODEL_TIMEOUT",
                 "LOCAL_",
@@ -150,7 +151,7 @@ def explain(workspace, monkeypatch, capsys):
         with pytest.raises(SystemExit) as stop:
             main()
         out, err = capsys.readouterr()
-        assert (stop.value.code, err) == (code, "")
+        assert stop.value.code in ((0, 1) if code is None else [code]) and not err, out
         if "--json" not in arguments:
             return out
         assert json.loads(out)["root"] == str(workspace)

@@ -145,3 +145,18 @@ def test_a_pointer_for_another_agent_gets_no_advice(workspace):
 def test_a_home_claude_md_leaves_agents_md_on(fates, workspace, monkeypatch):
     monkeypatch.setenv("HOME", str(workspace.parent))
     assert "AGENTS.md" in sent(fates(claude, {"../.claude/CLAUDE.md": "Mine.", "AGENTS.md": "A"}))
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable", "file"),
+    [
+        (claude, "CLAUDE_CONFIG_DIR", "CLAUDE.md"),
+        (codex, "CODEX_HOME", "AGENTS.md"),
+        (gemini, "GEMINI_CLI_HOME", ".gemini/GEMINI.md"),
+    ],
+)
+def test_a_variable_moves_the_home_files(fates, tmp_path, monkeypatch, agent, variable, file):
+    write(Path.home(), {f".{n.lower()}/{n}.md": "Unused." for n in ("CLAUDE", "GEMINI")})
+    write(tmp_path / "elsewhere", {file: "Mine."})
+    monkeypatch.setenv(variable, str(tmp_path / "elsewhere"))
+    assert sent(fates(agent, {})) == [str(tmp_path / "elsewhere" / file)]

@@ -219,7 +219,11 @@ def test_a_lesson_keeps_the_tools_builders_and_hooks_of_the_one_before(workspace
         build_agent = runpy.run_path(str(course.find_lesson(name)))["build_agent"]
         agent = build_agent(Namespace(workspace=workspace, **flags))
         hooks = [type(each).__name__ for each in agent.middleware]
-        return [*agent.registry.tools, *(each.section.name for each in agent.context.builders), *hooks]
+        return [
+            *agent.registry.tools,
+            *(each.section.name for each in agent.context.builders),
+            *hooks,
+        ]
 
     before = parts(LESSONS[LESSONS.index(lesson) - 1])
     assert [part for part in parts(lesson) if part in before] == before

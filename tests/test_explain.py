@@ -1,11 +1,12 @@
 """`promptsteps explain`: finding the files, s07's own rules, and the two kinds of output."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from helpers import assert_failed, write
+from helpers import ROOT, assert_failed, write
 
 every_agent = pytest.mark.parametrize("agent", ["promptsteps", "claude", "codex", "gemini"])
 
@@ -136,7 +137,7 @@ def test_an_import_from_above_the_start_needs_approval(explain):
 
 def test_nothing_is_totalled_when_a_file_stops_the_question(explain):
     out = explain({"AGENTS.md": "# 一\u3000二", "CLAUDE.md": b"caf\xe9"}, "--as", "promptsteps")
-    assert "until you mend CLAUDE.md" in out and "tokens are sent" not in out
+    assert "until you fix CLAUDE.md" in out and "tokens are sent" not in out
     assert "一\u3000二" in out
 
 
@@ -156,3 +157,9 @@ def test_an_unreadable_folder_is_named(explain, run, workspace, monkeypatch):
     rows = explain({"AGENTS.md": "Rule.", ".claude/x": ""}, "--json")
     assert (rows["AGENTS.md"]["fate"], "denied" in rows[".claude"]["reason"]) == ("loaded", True)
     assert_failed(run("s07", "q"), 2, ".claude: Permission denied")
+
+
+def test_it_names_the_versions_that_ci_compares_it_with(explain):
+    pins = re.findall(r"@(\d+\.\d+\.\d+)", (ROOT / ".ci/run").read_text())
+    for output in (explain({"AGENTS.md": "Rule."}), explain({}, "--check")):
+        assert len(pins) == 3 and all(pin in output for pin in pins)

@@ -11,10 +11,10 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from promptsteps.support.front_matter import BLOCK
-from promptsteps.tooling.explain import codex
-from promptsteps.tooling.explain.finding import find_imports, proper_name
-from promptsteps.tooling.explain.repairs import add_import
+from promptsteps.tooling.explain import claude, codex, gemini
+from promptsteps.tooling.explain.copies import holds, lines_of, rules_of
+from promptsteps.tooling.explain.finding import find_imports, loads_by_luck, proper_name
+from promptsteps.tooling.explain.repairs import PUNCTUATION, add_import, move_text
 from promptsteps.tooling.explain.report import AGENTS, OTHERS, why_not_imported
 from promptsteps.tooling.explain.status import (
     SENT,
@@ -27,18 +27,6 @@ from promptsteps.tooling.explain.status import (
 )
 
 _MEANT = re.compile(r"<!--\s*promptsteps:\s*not for\b([^>]*)-->", re.IGNORECASE)
-# These lines are no rules: a heading, a line of imports, a line with no word, the sentence that
-# `/init` writes, and a signpost such as "Follow AGENTS.md."
-_NO_RULE = re.compile(
-    r"#+ .*|(@\S+ )*@\S+|\W*|This file provides guidance .*|.*(AGENTS|CLAUDE|GEMINI)\.md.*"
-)
-
-
-def rules_of(path: Path) -> dict[str, str]:
-    """Map each rule of a file, without its bullet and spacing, to its line as written."""
-    text = re.sub(r"(?s)<!--.*?-->", "", BLOCK.sub("", read(path)[0].removeprefix("\ufeff")))
-    lines = {" ".join(line.split()).lstrip("-*+ "): line for line in text.splitlines()}
-    return {rule: line for rule, line in lines.items() if not _NO_RULE.fullmatch(rule)}
 
 
 def near_misses(found: list[Path], root: Path) -> list[Repair]:
@@ -47,10 +35,30 @@ def near_misses(found: list[Path], root: Path) -> list[Repair]:
     for path in found:
         name = proper_name(path.name)
         if name and path.with_name(name) not in found and not _MEANT.search(read(path)[0]):
-            command = ["mv", short_name(path, root), short_name(path.with_name(name), root)]
-            advice = "no agent looks for this name. To rename it, run this at the root:"
-            repairs.append(Repair(path, advice, shlex.join(command)))
+            old, new = short_name(path, root), short_name(path.with_name(name), root)
+            cause, command = "no agent looks for this name.", ["mv", "-n", "--", old, new]
+            if loads_by_luck(path):
+                cause = "it loads on this disk, which ignores case, and not on Linux."
+                command = ["git", "mv", "--", old, new]
+            if any(_is_upset(other, path, found) for other in found if other != path):
+                advice = f"Rename it to {new}, or merge the two if that name gets taken."
+                repairs.append(Repair(path, f"{cause} {advice} Update whatever points to it."))
+            else:
+                advice = f"{cause} To rename it, run this at the root:"
+                repairs.append(Repair(path, advice, shlex.join(command)))
     return repairs
+
+
+def _is_upset(other: Path, path: Path, found: list[Path]) -> bool:
+    """Say whether renaming `path` would overwrite, orphan or hide `other`."""
+    name = proper_name(path.name)
+    if path.name in (str(other.readlink()) if other.is_symlink() else read(other)[0]):
+        return True
+    if (name, other.name) == ("CLAUDE.md", "AGENTS.md"):
+        return real(other) != real(path) and other.with_name(name) not in found
+    # Codex may be set to read CLAUDE.md, but only until there is an AGENTS.md.
+    is_rival = proper_name(other.name) == name or (name, other.name) == ("AGENTS.md", "CLAUDE.md")
+    return is_rival and other.parent == path.parent
 
 
 class Check:
@@ -66,6 +74,7 @@ class Check:
         self._own = [f for f in folders if any(os.path.lexists(f / n) for n in agent.OWN_FILES)]
         self._failed: set[str] = set()
         self._rows, self._rules = cache(self._statuses), cache(rules_of)
+        self._lines = cache(lines_of)
         for start in folders:
             for row in self._rows(agent, start).values():
                 if row.lost:
@@ -81,7 +90,7 @@ class Check:
         """Follow the files that one agent, the giver, gets at the root under its own names."""
         # If the giver gets all of AGENTS.md too, the team has put these lines on top for it alone.
         shared = self.root / "AGENTS.md"
-        on_top = bool(self._rules(shared)) and not self._lacking(giver, shared, self.root)
+        on_top = bool(self._rules(shared)) and not self._lacks(giver, shared, self.root)
         for path, row in self._rows(giver, self.root).items():
             is_own = not real(path).name.startswith(("AGENTS.", "CLAUDE.local"))
             if row.status in SENT and is_own and self._owners.get(path) == self.root:
@@ -92,14 +101,14 @@ class Check:
         folder = owner(source)
         imports = find_imports([source], self.root)
         for path in [source, *(each for each in imports if each.suffix in (".md", ".mdc", ".txt"))]:
-            missed = self._lacking(self.agent, path, folder, self.root)
+            missed = self._lacks(self.agent, path, folder, self.root)
             if source.name == "AGENTS.md" and self._rules(path):
                 self.reached.append(not missed)
             if missed:
                 self._miss(path, source, imports, folder, meant)
-        if not self._lacking(self.agent, source, folder):
+        if not self._lacks(self.agent, source, folder):
             for start in self._own:  # An agent's own file, further down, may shut the source out.
-                if folder in start.parents and self._lacking(self.agent, source, start):
+                if folder in start.parents and self._lacks(self.agent, source, start):
                     self._miss(source, source, imports, start, meant)
 
     def _miss(
@@ -107,8 +116,8 @@ class Check:
     ) -> None:
         rows, name = self._rows(self.agent, start), short_name(path, self.root)
         is_sent = real(source) in {real(p) for p, row in rows.items() if row.status != "ignored"}
-        if not is_sent and self.agent is not codex:
-            path = source  # Once the source arrives, it brings its imports along.
+        if not is_sent and (self.agent is not codex or self._lacks(codex, source, start)):
+            path = source  # Bring the source in first, and its imports may come along.
         if path in rows:
             why = rows[path].reason.partition(": ")[0]
         else:
@@ -119,33 +128,55 @@ class Check:
             if is_set_up:
                 self.notes[path] = f"{name} is not meant for {self.agent.NAME}"
         elif is_set_up and str(path) not in self._failed:
-            cause = f"{self.agent.NAME} doesn't get {short_name(path, self.root)} ({why})."
+            where = "" if start == self.root else f", started in {short_name(start, self.root)}/,"
+            cause = f"{self.agent.NAME}{where} doesn't get {short_name(path, self.root)} ({why})."
             if self.agent is codex:
-                lines = self._lacking(codex, path, start)
-                repair = codex.bring_in(path, lines, bool(imports), start, self.root, cause)
+                repair = move_text(path, imports.get(path), owner(source) / "AGENTS.md", cause)
             else:
-                sent = [p for p in rows if rows[p].status in SENT and self._owners.get(p) == start]
-                shared = [p for p in sent if p.name in ("AGENTS.md", self.agent.OWN_FILES[0])]
-                file = source if is_sent else [*shared, start / self.agent.OWN_FILES[0]][0]
-                repair = add_import(file, path, cause)
-            self._fail(repair, path)
+                repair = self._bring_in(path, source if is_sent else None, owner(source), cause)
+            rank = len(owner(source).parts) * 2 + (source.name != "AGENTS.md")
+            self._fail(repair._replace(rank=rank), path)
         elif is_sent and not is_set_up:
             self.notes[path] = f"{name} misses {self.agent.NAME}, which isn't set up here ({why})"
 
-    def _lacking(self, agent: ModuleType, path: Path, *starts: Path) -> list[str]:
-        """Return a file's lines that miss an agent, whichever of these folders it starts in."""
-        lacking: list[str] = []
-        for start in starts:
-            rows = self._rows(agent, start).values()
-            sent = [row.path for row in rows if row.status != "ignored" or row.needs_approval]
-            # A link or a copy counts too, unless it is another folder's instruction file.
-            above = {*starts[0].parents, starts[0]}
-            own = (p for p in sent if p == path or self._owners.get(p, self.root) in above)
-            got = {rule for each in own for rule in self._rules(each)}
-            lacking = [line for rule, line in self._rules(path).items() if rule not in got]
-            if not lacking:
-                break
-        return lacking
+    def _bring_in(self, path: Path, importer: Path | None, folder: Path, cause: str) -> Repair:
+        """Have Claude Code or Gemini CLI load `path`, from `importer` or else their own file."""
+        main, rows = self.agent.OWN_FILES[0], self._rows(self.agent, folder)
+        sent = [p for p in rows if rows[p].status in SENT and self._owners.get(p) == folder]
+        file = importer or next((p for p in sent if p.name == main), folder / main)
+        rules, has = self._rules(path), set(self._lines(file))
+        if not importer and sum(line in has for line in rules) > len(rules) / 2:
+            # An import would send most rules twice, and perhaps a rule beside its opposite.
+            advice = f"This file is a copy that has drifted. Merge its differences into {path.name}"
+            return Repair(file, f"{cause} {advice}, and leave only an import of that here.")
+        if self.agent is gemini and not importer and path.name == "AGENTS.md":
+            several = sum(each.name == "AGENTS.md" for each in self._owners) > 1
+            if several and self._lacks(gemini, path, folder, self.root):
+                return gemini.read_agents_md(self.root, cause)
+        if self.agent is claude:
+            if claude.ends_unclosed(read(file)[0]):
+                advice = "A code fence or a comment in this file is never closed, which hides"
+                return Repair(file, f"{cause} {advice} every import after it. Close it.")
+            if file not in sent and (others := self._loaded_for_want_of_claude_md() - {path}):
+                names = ", ".join(sorted(short_name(p, self.root) for p in others | {path}))
+                advice = "A new CLAUDE.md switches off each AGENTS.md that none imports, so"
+                advice += " give each of these a CLAUDE.md beside it that imports it, all at once:"
+                return Repair(file, f"{cause} {advice} {names}.")
+        return add_import(file, path, cause)
+
+    def _loaded_for_want_of_claude_md(self) -> set[Path]:
+        rows = (self._rows(claude, f)[p] for p, f in self._owners.items() if p.name == "AGENTS.md")
+        return {row.path for row in rows if row.status in SENT and "import" not in row.reason}
+
+    def _lacks(self, agent: ModuleType, path: Path, *starts: Path) -> bool:
+        """Say whether a file's text misses an agent, whichever of these folders it starts in."""
+        above = {*starts[0].parents, starts[0]}
+        rows = (row for start in starts for row in self._rows(agent, start).values())
+        sent = (row.path for row in rows if row.status != "ignored" or row.needs_approval)
+        # A link or a copy counts too, unless it is another folder's instruction file.
+        own = (p for p in sent if p == path or self._owners.get(p, self.root) in above)
+        lines = self._rules(path)
+        return bool(lines) and not any(holds(self._lines(each), lines) for each in own)
 
     def _statuses(self, agent: ModuleType, start: Path) -> dict[Path, FileStatus]:
         # Below the root, give the agent only the files on its way, to spare reading them all again.
@@ -161,7 +192,7 @@ class Check:
 
     def _fail(self, repair: Repair, path: Path) -> None:
         # Report each file once. `See @a.md.` is already reported as the broken import `a.md.`.
-        name = str(path).rstrip(".,;:!?)。，")
+        name = str(path).rstrip(PUNCTUATION)
         if name not in self._failed and not self._is_meant(path, repair.file):
             self.repairs.append(repair)
         self._failed.add(name)

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -28,8 +28,9 @@ from promptsteps.tooling.explain.status import (
 )
 
 NAME = "Claude Code"
+VERSION = "Claude Code 2.1.358"
 ASSUMES = (
-    "Claude Code 2.1.328, with no outside imports approved. Auto memory and managed settings are "
+    f"{VERSION}, with no outside imports approved. Auto memory and managed settings are "
     "left out. A folder's rules are sent in the order that the disk lists them."
 )
 OWN_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude")
@@ -50,6 +51,8 @@ _IMPORTED = re.compile(
     r"|ex|lock|log|diff|dart|scala|gradle|properties|make)"
 )
 _IMPORT = re.compile(r"(?<!\S)@((?:[A-Za-z0-9._/-]|~/)(?:[^\s\\#]|\\ )*)")
+# It drops the punctuation after an import of a .md file, and of no other.
+_AFTER_MD = re.compile(r"(?<=\.md)[.,;:!?)\]}]+$", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n(.*?)^---[ \t\r]*$\n?", re.M | re.S)
 _PATHS = re.compile(r"^paths:(.*(?:\n[ \t-].*)*)", re.M)
 _FENCE_OR_COMMENT = re.compile(r"(^ *(```|~~~).*?^ *\2)|^ {0,3}<!--.*?-->[ \t\r]*\n?", re.M | re.S)
@@ -58,7 +61,8 @@ _FENCE_OR_COMMENT = re.compile(r"(^ *(```|~~~).*?^ *\2)|^ {0,3}<!--.*?-->[ \t\r]
 def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
     root = project_root(start)
     loader, mode, rows = _Loader(start, root, home), "claude-md-or-agents-md", []
-    user = [home / ".claude/settings.json"] if home else []
+    mine = home and Path(os.getenv("CLAUDE_CONFIG_DIR") or home / ".claude").absolute()
+    user = [mine / "settings.json"] if mine else []
     local = [folder / ".claude/settings.local.json" for folder in (root, start)]
     for path in [*user, start / ".claude/settings.json", *local]:
         settings, faults = read_settings(path, _parse, stops=False)
@@ -73,7 +77,7 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
         )
     if mode == "managed-only":
         return sent_first(rows + [ignored(p, f"instructionFiles is {mode}") for p in found])
-    for path in [home / ".claude/CLAUDE.md", *_rules(home)] if home else []:
+    for path in [mine / "CLAUDE.md", *_rules(mine)] if mine else []:
         rows += loader.load(
             FileStatus(path, "loaded", "your own file, for every project"), trusted=True
         )
@@ -81,28 +85,28 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
     above = [f for f in [*reversed(start.parents), start] if home or f.is_relative_to(root)]
     below = sorted({owner(path) for path in found if start in owner(path).parents})
     outer = _checkout_around(root)
-    by_folder = {
-        folder: loader.load_folder(folder, [folder / _LOCAL] if folder in outer else _files(folder))
-        for folder in above + below
-    }
-    own = [row for each in by_folder.values() for row in each if _is_own(row)]
-    texts = {
-        row.text.strip() for each in by_folder.values() for row in each if row.status == "loaded"
-    }
-    for folder, each in by_folder.items():
-        rivals = [row.path for row in own if owner(row.path) in (*above, folder)]
-        for path in (folder / name for name in _FALLBACK if os.path.lexists(folder / name)):
-            if real(path) in loader.seen or folder in outer:
-                continue
-            if mode == "claude-md":
-                each.append(ignored(path, f"instructionFiles is {mode}"))
-            elif rivals and mode != "claude-md-and-agents-md":
-                each.append(ignored(path, _skipped_for(rivals[-1], path, root)))
-            elif (text := read(path)[0].strip()) and text in texts:
-                each.append(ignored(path, "another file that is loaded has the same text"))
-            else:
-                each += loader.load_folder(folder, [path])
-        rows += each
+    own, texts = list[FileStatus](), set[str]()
+    for folders in (above, below):  # Files below load later, so they never displace one above.
+        by_folder = {
+            f: loader.load_folder(f, [f / _LOCAL] if f in outer else _files(f)) for f in folders
+        }
+        main = [row for each in by_folder.values() for row in each]
+        own += filter(_is_own, main)
+        texts |= {row.text.strip() for row in main if row.status == "loaded"}
+        for folder, each in by_folder.items():
+            rivals = [row.path for row in own if owner(row.path) in (*above, folder)]
+            for path in (folder / name for name in _FALLBACK if os.path.lexists(folder / name)):
+                if real(path) in loader.seen or folder in outer:
+                    continue
+                if mode == "claude-md":
+                    each.append(ignored(path, f"instructionFiles is {mode}"))
+                elif rivals and mode != "claude-md-and-agents-md":
+                    each.append(ignored(path, _skipped_for(rivals[-1], path, root)))
+                elif (text := read(path)[0].strip()) and text in texts:
+                    each.append(ignored(path, "another file that is loaded has the same text"))
+                else:
+                    each += loader.load_folder(folder, [path])
+            rows += each
     return sent_first(rows + [ignored(path, _why_not(path, loader)) for path in found])
 
 
@@ -139,7 +143,11 @@ class _Loader:
         reached = hops or (in_rule and real(path) != path)  # By an import, or by a linked rule.
         if reached and not trusted and not real(path).is_relative_to(self.start):
             why = "is outside the starting folder, so it needs your approval, which -p can't ask"
-            yield ignored(path, f"{entry.reason}, but it {why}")._replace(needs_approval=True)
+            # Its own imports wait for the same approval.
+            for row in replace(self, seen=dict(self.seen)).load(entry, True, hops, in_rule):
+                if row.status != "ignored":
+                    waiting = ignored(row.path, f"{row.reason}, but {path.name} {why}")
+                    yield waiting._replace(needs_approval=True)
             return
         whole, problem = read(path)
         text = _FENCE_OR_COMMENT.sub(lambda match: match[1] or "", _FRONT_MATTER.sub("", whole))
@@ -189,8 +197,13 @@ def _imports(text: str) -> dict[str, int]:
         for source in [block.content, prose] if lists and block.children else [prose]:
             for number, line in enumerate(source.split("\n"), (block.map or [0])[0] + 1):
                 for name in _IMPORT.findall(line):
-                    found.setdefault(name.replace("\\ ", " "), number)
+                    found.setdefault(_AFTER_MD.sub("", name.replace("\\ ", " ")), number)
     return found
+
+
+def ends_unclosed(text: str) -> bool:
+    """Say whether a file ends inside a code fence or a comment, where an import doesn't count."""
+    return "end.md" not in _imports(f"{text}\n\n@end.md")
 
 
 def _parse(text: str) -> object:
@@ -219,7 +232,7 @@ def _scope(text: str) -> str:
 
 def _files(folder: Path) -> list[Path]:
     *shared, local = (folder / name for name in _OWN)
-    return [*shared, *_rules(folder), local]
+    return [*shared, *_rules(folder / ".claude"), local]
 
 
 def _checkout_around(root: Path) -> list[Path]:
@@ -236,7 +249,7 @@ def _checkout_around(root: Path) -> list[Path]:
 
 
 def _rules(folder: Path) -> list[Path]:
-    return [path for path in files_below(folder / ".claude/rules") if path.suffix == ".md"]
+    return [path for path in files_below(folder / "rules") if path.suffix == ".md"]
 
 
 def _is_rule(path: Path) -> bool:

@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from promptsteps.support.files import project_root
+from promptsteps.tooling.explain.repairs import to_paste
 from promptsteps.tooling.explain.status import (
     FileStatus,
     Repair,
@@ -27,7 +27,8 @@ from promptsteps.tooling.explain.status import (
 )
 
 NAME = "Codex"
-ASSUMES = "Codex CLI 0.177.3, with no profile, -c option or system-wide config.toml."
+VERSION = "Codex 0.177.3"
+ASSUMES = f"{VERSION}, with no profile, -c option or system-wide config.toml."
 OWN_FILES = ("AGENTS.override.md", ".codex")
 
 _NAMES = ["AGENTS.override.md", "AGENTS.md"]
@@ -57,11 +58,12 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
     if _trust(user, start, *roots) == "untrusted":
         why = "trust_level is untrusted in your config.toml, so no project file is sent"
         return sent_first(rows + [ignored(path, why) for path in found])
-    config = dict(user)
+    config, cap_file = dict(user), None
     for folder in folders:  # With no home, take the repository as trusted, as its team would.
         if not home or _trust(user, folder, *roots) == "trusted":
             settings, faults = read_settings(folder / ".codex/config.toml", _parse, stops=True)
             config, rows = config | settings, rows + faults
+            cap_file = folder / ".codex/config.toml" if _MAX_BYTES in settings else cap_file
 
     room = config[_MAX_BYTES] if type(config.get(_MAX_BYTES)) is int else _CAP
     cap = "32 KiB" if room == _CAP else f"{room:,} bytes ({_MAX_BYTES})"
@@ -75,14 +77,13 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
                 by = "" if path.name in _NAMES else f", and named in {_FALLBACKS}"
                 row, spent = _load(path, max(room, 0), f"in {where}{by}", cap)
                 if row.lost and row.reason.startswith("Codex stops"):
-                    row = row._replace(repair=_raise_cap(row, folders, names))
+                    row = row._replace(repair=_raise_cap(row, folders, names, cap_file))
                 rows, room = [*rows, row], room - spent
             elif first and is_file(path):
                 hidden = bool(read(path)[0].strip()) and not read(first)[0].strip()
                 row = ignored(path, f"{first.name} replaces it, even when blank", hidden)
-                advice = f"it is blank, and so Codex gets no {path.name}. Run this at the root:"
-                delete = shlex.join(["rm", short_name(first, folders[0])])
-                rows.append(row._replace(repair=Repair(first, advice, delete) if hidden else None))
+                advice = f"it is blank, and so Codex gets no {path.name}. Delete it."
+                rows.append(row._replace(repair=Repair(first, advice) if hidden else None))
             else:
                 rows.append(ignored(path, "it is not a file: delete it", lost=True))
 
@@ -91,28 +92,16 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
     return sent_first(rows + others)
 
 
-def _raise_cap(row: FileStatus, folders: list[Path], names: list[str]) -> Repair:
+def _raise_cap(
+    row: FileStatus, folders: list[Path], names: list[str], set_in: Path | None
+) -> Repair:
     size = sum((f / n).stat().st_size for f in folders for n in names if is_file(f / n))
     cause = f"{short_name(row.path, folders[0])} is cut. {row.reason}."
     line = f"{_MAX_BYTES} = {max(2 ** size.bit_length(), 4 * _CAP)}"
-    advice = f"{cause} Shorten the rules, or make this the first line of config.toml, once only:"
-    return Repair(folders[0] / ".codex/config.toml", advice, line)
-
-
-def bring_in(
-    path: Path, lines: list[str], has_imports: bool, folder: Path, root: Path, cause: str
-) -> Repair:
-    """Return the repair that gives Codex these lines of a file. Codex follows no import."""
-    shared, config = folder / "AGENTS.md", root / ".codex/config.toml"
-    is_alone = [n for n in ("AGENTS.md", "CLAUDE.md", "GEMINI.md") if is_file(folder / n)]
-    if is_alone == [short_name(path, root)] and not (has_imports or _FALLBACKS in read(config)[0]):
-        advice = f"{cause} Rename it to AGENTS.md, or make this the first line of config.toml:"
-        return Repair(config, advice, f'{_FALLBACKS} = ["{path.name}"]')
-    if len(lines) <= 20:
-        return Repair(shared, f"{cause} Add these lines to AGENTS.md:", "\n".join(lines))
-    source, target = (shlex.quote(short_name(each, root)) for each in (path, shared))
-    advice = f"{cause} Move its rules into AGENTS.md. To copy them, run this at the root:"
-    return Repair(shared, advice, f"(echo; grep -v '^@' {source}) >> {target}")
+    how = "find the line that sets the limit and change it to" if set_in else "make this line 1"
+    file = set_in or folders[0] / ".codex/config.toml"
+    advice = f"Shorten the rules, or in this file {how}:"
+    return to_paste(file, cause, advice, line, f"Shorten the rules, or set {line}.")
 
 
 def _parse(text: str) -> dict[str, Any]:

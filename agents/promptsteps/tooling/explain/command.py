@@ -16,11 +16,12 @@ from promptsteps.support import output
 from promptsteps.support.content import estimate_tokens
 from promptsteps.support.files import project_root
 from promptsteps.tooling.explain.check import Check, near_misses
-from promptsteps.tooling.explain.finding import find
+from promptsteps.tooling.explain.finding import find, loads_by_luck
 from promptsteps.tooling.explain.report import AGENTS, OTHERS, by_heading, compare, statuses
-from promptsteps.tooling.explain.status import SENT, FileStatus, read, short_name
+from promptsteps.tooling.explain.status import SENT, FileStatus, Repair, read, short_name
 
 MAX_COMPARED = 20
+VERSIONS = f"This describes {', '.join(agent.VERSION for agent in OTHERS)}."
 
 
 def explain_folder(args: Namespace) -> None:
@@ -59,9 +60,9 @@ def explain_folder(args: Namespace) -> None:
 def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
     agents = [AGENTS[named]] if named else OTHERS
     checks = [Check(agent, root, found, named=bool(named)) for agent in agents]
-    repairs = near_misses(found, root) + [each for check in checks for each in check.repairs]
-    # One repair can mend a fault for two agents. Print it once, so that it is pasted once.
-    for each in {(each.file, each.paste or each.advice): each for each in repairs}.values():
+    # A misnamed file changes what every agent gets, so it comes before all else.
+    repairs = near_misses(found, root) or _first_steps(checks)
+    for each in repairs:
         lines = [f"{short_name(each.file, root)}: {each.advice}", *each.paste.splitlines()]
         print(*map(output.reveal, lines), "", sep="\n")
     for note in (note for check in checks for note in check.notes.values()):
@@ -69,9 +70,22 @@ def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
     if names := ", ".join(n for n in AGENTS for c in checks if c.repairs and c.agent is AGENTS[n]):
         marker = f"<!-- promptsteps: not for {names} -->"
         print(f"If an agent is meant to miss some rules, add this to their file: {marker}")
-    if not repairs:
-        print(_what_was_checked(checks))
+    again = "Make these repairs, then run the check again: it may have more to say."
+    print(again if repairs else _what_was_checked(checks))
+    print(VERSIONS)
     sys.exit(int(bool(repairs)))
+
+
+def _first_steps(checks: list[Check]) -> list[Repair]:
+    """Choose the repairs to print: those nearest the root, and one line to paste in each file."""
+    repairs = [each for check in checks for each in check.repairs]
+    first = min((each.rank for each in repairs if each.rank), default=0)
+    chosen: list[Repair] = []
+    for each in repairs:
+        is_second_edit = each.paste and each.file in (other.file for other in chosen)
+        if each.rank <= first and each not in chosen and not is_second_edit:
+            chosen.append(each)
+    return chosen
 
 
 def _what_was_checked(checks: list[Check]) -> str:
@@ -103,6 +117,9 @@ def _compare(start: Path, found: list[Path], root: Path) -> None:
         total = _tokens("".join(row.text for row in rows))
         print(f"{agent.NAME} sends about {total} tokens of instructions with every request.")
     _headings(list(sent.values()), root)
+    for path in filter(loads_by_luck, found):
+        print(output.reveal(f"{short_name(path, root)} loads on this disk, and not on Linux."))
+    print(f"\n{VERSIONS}")
 
 
 def _files(rows: list[FileStatus], root: Path) -> None:
@@ -114,7 +131,7 @@ def _files(rows: list[FileStatus], root: Path) -> None:
     ]
     _table(["File", "Fate", "~Tokens", "Why"], cells)
     if stopping := [short_name(row.path, root) for row in rows if row.stops]:
-        print(f"\nNothing is sent until you mend {output.reveal(stopping[0])}.")
+        print(f"\nNothing is sent until you fix {output.reveal(stopping[0])}.")
     elif total := sum(estimate_tokens(row.text) for row in rows if row.status in SENT):
         print(f"\nAbout {total:,} tokens are sent with every request. Tokens are estimates.")
     else:

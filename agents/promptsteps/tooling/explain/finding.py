@@ -116,6 +116,13 @@ def proper_name(name: str) -> str:
     return proper if found and (proper := f"{found[1].upper()}.md") != name else ""
 
 
+def loads_by_luck(path: Path) -> bool:
+    """Say whether `agents.md` opens as AGENTS.md only because this disk ignores letter case."""
+    name = proper_name(path.name)
+    is_found = name.lower() == path.name.lower() and is_file(path.with_name(name))
+    return is_found and name not in os.listdir(path.parent)
+
+
 def _is_page(path: Path) -> bool:
     """Say whether a file is about an agent and not for one, as docs/gemini.md is."""
     has_title = re.match(r"---\s*\n(.+\n)*?title:", read(path)[0])

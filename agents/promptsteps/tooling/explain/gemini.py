@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptsteps.support.files import project_root
-from promptsteps.tooling.explain.repairs import broken_import, hidden_import
+from promptsteps.tooling.explain.repairs import broken_import, hidden_import, to_paste
 from promptsteps.tooling.explain.status import (
     FileStatus,
+    Repair,
     above_root,
     as_sent,
     from_root,
@@ -25,8 +26,9 @@ from promptsteps.tooling.explain.status import (
 )
 
 NAME = "Gemini CLI"
+VERSION = "Gemini CLI 0.72.0"
 ASSUMES = (
-    "Gemini CLI 0.61.0, in a trusted folder. Extensions, private memory and system settings are "
+    f"{VERSION}, in a trusted folder. Extensions, private memory and system settings are "
     "left out. An import is sent inside the file that names it, each time, but is listed once."
 )
 OWN_FILES = ("GEMINI.md", ".gemini/settings.json", ".gemini/commands", ".geminiignore")
@@ -39,6 +41,7 @@ _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
 def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
     root, rows, names, markers = project_root(start), list[FileStatus](), [_DEFAULT], [".git"]
+    home = home and Path(os.getenv("GEMINI_CLI_HOME") or home).absolute()
     for folder in filter(None, [home, start]):  # It reads no settings from the folders between.
         settings, faults = read_settings(folder / ".gemini/settings.json", _parse, stops=True)
         rows += faults
@@ -67,6 +70,19 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
     seen = {real(row.path): row.path for row in rows if row.status != "ignored"}
     others = [ignored(path, _why_not(path, folders[0], seen, names, markers)) for path in found]
     return sent_first(rows + others)
+
+
+def read_agents_md(root: Path, cause: str) -> Repair:
+    """Return the one setting that brings in the AGENTS.md of every folder."""
+    file = root / ".gemini/settings.json"
+    chosen = setting(read_settings(file, _parse, stops=True)[0], "context", "fileName")
+    names = list(dict.fromkeys([*(chosen or [_DEFAULT]), "AGENTS.md"]))
+    in_words = "Add AGENTS.md to its context.fileName."
+    if is_file(file):
+        advice = "Keep its other settings, and set context.fileName to this:"
+        return to_paste(file, cause, advice, json.dumps(names), in_words)
+    whole = json.dumps({"context": {"fileName": names}})
+    return to_paste(file, cause, "Create .gemini/settings.json with this line:", whole, in_words)
 
 
 def _parse(text: str) -> object:

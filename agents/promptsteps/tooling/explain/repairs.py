@@ -1,45 +1,98 @@
-"""How to mend an import, so that the check can print a line to paste."""
+"""The repairs that the check prints. People paste them, so none may lose text or change a rule.
+
+A line to paste adds an import, corrects one, changes a setting or renames a file. All other advice
+is in words.
+"""
 
 import os
 import re
 from pathlib import Path
 
 from promptsteps.support.files import project_root
-from promptsteps.tooling.explain.status import FileStatus, Repair, is_file, read, real
+from promptsteps.tooling.explain.status import FileStatus, Repair, is_file, read, real, short_name
+
+PUNCTUATION = ".,;:!?)]}。，"
+_LINK_AS_TEXT = (
+    "This file holds only the name {}, which is how git checks out a link where links are off, as "
+    "on Windows. Don't add to it, or others get a broken link. Turn on git's core.symlinks and "
+    "check the file out again, or take the link out with git rm and commit a plain file instead."
+)
+
+
+def to_paste(file: Path, cause: str, advice: str, line: str, in_words: str) -> Repair:
+    """Offer a line to paste into `file`, unless that would change some other file too."""
+    if target := link_as_text(file):
+        return Repair(file, f"{cause} {_LINK_AS_TEXT.format(target)}")
+    if real(file) != file or (is_file(file) and file.stat().st_nlink > 1):
+        target = short_name(real(file), project_root(file.parent))
+        link = "has a second name, by a hard link" if real(file) == file else f"links to {target}"
+        return Repair(file, f"{cause} This file {link}, so an edit changes both. {in_words}")
+    if not line.isprintable():  # A tab would be printed as `\t`.
+        return Repair(file, f"{cause} {in_words}")
+    return Repair(file, f"{cause} {advice}", line)
+
+
+def link_as_text(file: Path) -> str:
+    name = read(file)[0].strip()
+    return name if re.fullmatch(r"[^@\n]+", name) and is_file(file.parent / name) else ""
 
 
 def add_import(file: Path, target: Path, cause: str) -> Repair:
-    advice = f"Add this line to {file.name}{'' if is_file(file) else ', creating it if need be'}:"
-    return Repair(file, f"{cause} {advice}", f"@{_route(file, target)}")
+    name, line = short_name(file, project_root(file.parent)), f"@{_route(file, target)}"
+    advice = f"Add this line at the end of {name}, after a blank one:"
+    in_words = f"Put a plain file in its place, which imports its old text and also {line}."
+    create = f"Create {name} with this line:"
+    return to_paste(file, cause, advice if os.path.lexists(file) else create, line, in_words)
+
+
+def move_text(path: Path, importer: Path | None, shared: Path, cause: str) -> Repair:
+    if target := link_as_text(shared):
+        return Repair(shared, f"{cause} {_LINK_AS_TEXT.format(target)}")
+    root = project_root(shared.parent)
+    source, home = short_name(path, root), short_name(real(shared), root)
+    advice = f"{cause} Move the whole text of {source}, headings included, into {home}"
+    if importer:
+        return Repair(importer, f"{advice}, in place of its import.")
+    if path.name in ("CLAUDE.md", "GEMINI.md"):
+        return Repair(path, f"{advice}, and leave only @{_route(path, shared)} in {source}.")
+    return Repair(path, f"{advice}.")
 
 
 def _route(importer: Path, target: Path) -> str:
     """Return an import's path. Both agents start it from the importing file's own folder."""
-    route = Path(os.path.relpath(target, real(importer).parent)).as_posix().replace(" ", "\\ ")
+    route = Path(os.path.relpath(target, importer.parent)).as_posix().replace(" ", "\\ ")
     return route if re.match(r"[.A-Za-z]", route) else f"./{route}"
 
 
 def broken_import(importer: Path, number: int, name: str, target: Path) -> list[FileStatus]:
     """Return a row for an `@name` that is no file, unless it is prose such as `@param`."""
-    bare = name.rstrip(".,;:!?)。，")
-    line = read(importer)[0].split("\n")[number - 1].rstrip()
-    is_path = re.fullmatch(r"(\.\.?|~)/.+|[^*<{]+\.(md|mdc|mdx|rst|txt)", bare, re.IGNORECASE)
-    if not (is_path or (line == f"@{name}" and os.path.isdir(target))):
+    bare, folder = name.rstrip(PUNCTUATION), real(importer).parent
+    line = read(importer)[0].split("\n")[number - 1].removesuffix("\r")
+    is_path = re.fullmatch(r"(?i)(\.\.?|~|https?:)/.+|[^*<{]+\.(md|mdc|mdx|rst|txt)", bare)
+    if not (is_path or (line.strip() == f"@{name}" and os.path.isdir(target))):
         return []
-    folder = real(importer).parent
-    above = [f for f in folder.parents if f.is_relative_to(project_root(folder))]
-    if os.path.isdir(target):
-        cause, files = "names a folder, which can't be imported", sorted(target.glob("*.md"))
-    elif is_file(folder / bare):
-        cause, files = "takes the punctuation after it as a part of the path", [folder / bare]
-    elif files := [f / bare for f in above if is_file(f / bare)][:1]:
-        cause = "finds no file, because its path starts from the importing file's own folder"
-    else:
+    places = [f for f in (folder, *folder.parents) if f.is_relative_to(project_root(folder))]
+    file = next((f / bare for f in places if is_file(f / bare)), None)
+    if "://" in name:
+        cause = "is a URL, which can't be imported. Copy that file into the repository"
+    elif os.path.isdir(target):
+        cause = "names a folder. Import each of its files by name"
+    elif not file:
         cause = "names no such file. Correct the path, unless it wasn't meant as an import"
-    imports = "".join(f"@{_route(importer, file)} " for file in files) or bare
+    elif is_file(folder / bare):
+        cause = "takes the punctuation after it as a part of the path"
+    else:
+        cause = "finds no file, because its path starts from the importing file's own folder"
     reason = f"the import @{name} on line {number} of {importer.name} {cause}"
-    mended = line.replace(f"@{name}", imports + name.removeprefix(bare)).rstrip()
-    repair = Repair(importer, f"{reason}. Replace line {number} with this:", mended)
+    repair = Repair(importer, f"{reason}.")
+    if file:
+        right = f"@{_route(real(importer), file)} {name.removeprefix(bare)}".rstrip()
+        before, wrong, after = line.partition(f"@{name}")
+        in_words = f"Change that import to {right}"
+        repair = Repair(importer, f"{reason}. {in_words}")
+        if wrong and wrong not in after:
+            advice = f"Replace line {number} with this:"
+            repair = to_paste(importer, f"{reason}.", advice, before + right + after, in_words)
     return [FileStatus(target, "ignored", reason, lost=True, repair=repair)]
 
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from promptsteps.support.front_matter import BLOCK
 from promptsteps.tooling.explain import claude, codex, gemini, s07
-from promptsteps.tooling.explain.finding import find_above, find_imports
+from promptsteps.tooling.explain.finding import find_above, find_imports, loads_by_luck, proper_name
 from promptsteps.tooling.explain.status import (
     RANK,
     SENT,
@@ -29,6 +29,14 @@ OTHERS = [claude, codex, gemini]
 def statuses(agent: ModuleType, start: Path, found: list[Path], root: Path) -> list[FileStatus]:
     """Return the agent's rows, and one more for each imported file that it never comes to."""
     rows = {row.path: row for row in agent.statuses(start, found + find_above(root), Path.home())}
+    for path in filter(loads_by_luck, found):
+        proper = path.with_name(proper_name(path.name))
+        if proper in rows and rows[proper].status != "ignored":
+            why = "it loads on this disk, which ignores case, and not on Linux: rename it"
+            rows[proper] = rows[proper]._replace(path=path, reason=why)
+            rows.pop(path, None)
+        else:
+            rows.pop(proper, None)
     for path, importer in find_imports(found, root).items():
         rows.setdefault(path, ignored(path, why_not_imported(agent, importer, rows, root)))
     return list(rows.values())

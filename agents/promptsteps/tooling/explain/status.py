@@ -3,9 +3,8 @@
 Each agent's module has `NAME`, `ASSUMES` (the version described, and what is assumed), `OWN_FILES`
 (those that show a repository to be set up for it, its main file first) and a function
 `statuses(start, found, home)`. That function returns a `FileStatus` for each file in `found`, and
-for any other that the agent reads, such as an import.
-Files that are sent come first, in the order sent. With no `home`, nothing outside the repository
-is read, so `--check` says the same on every machine.
+for any other that the agent reads, such as an import. Files that are sent come first, in the order
+sent. With no `home`, nothing outside the repository is read, so `--check` says the same everywhere.
 """
 
 import os
@@ -25,7 +24,8 @@ is_file = os.path.isfile  # Unlike Path.is_file, this doesn't raise in a locked 
 class Repair(NamedTuple):
     file: Path  # The file to edit.
     advice: str  # What is wrong, and what to do.
-    paste: str = ""  # The lines, or the command, that do it.
+    paste: str = ""  # The line, or the command, that does it.
+    rank: int = 0  # Of an agent's missed files, repair the lowest first: the rest may follow.
 
 
 class FileStatus(NamedTuple):
