@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -52,10 +53,16 @@ def browser():
 
 @pytest.fixture
 def tab(request, browser, base):
+    with watched_tab(browser, base, getattr(request, "param", DESKTOP)) as tab:
+        yield tab
+
+
+@contextmanager
+def watched_tab(browser, base, viewport):
     """A tab that fails its test on a script error, a missing file or a request outside the site."""
     with browser.new_context(
         base_url=base,
-        viewport=getattr(request, "param", DESKTOP),
+        viewport=viewport,
         permissions=["clipboard-read", "clipboard-write"],
     ) as context:
         faults = []

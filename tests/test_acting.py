@@ -30,6 +30,7 @@ def test_an_edit_needs_approval(run, api, workspace, lesson):
 
 
 @first_and_last("s02")
+@pytest.mark.slow
 def test_the_approval_prompt_hides_nothing(api, workspace, lesson):
     sly = "touch no # \r\x1b[2K\u202e\u200b\u3164" + "x" * 300 + "\n# the end"
     api.script(calls("shell", command=sly), calls("shell", command="touch yes"), says("finished"))

@@ -17,6 +17,7 @@ def with_hook(hook, function):
     return type("Custom", (Middleware,), {hook: staticmethod(function)})()
 
 
+@pytest.mark.slow
 def test_the_short_program(api, workspace):
     program = ROOT / "public/examples/own_agent.py"
     write(workspace, {"AGENTS.md": "The branch is kettle."})

@@ -56,6 +56,7 @@ def test_requirements_txt_matches_the_package():
     assert (ROOT / "requirements.txt").read_text().split() == project["dependencies"][:3]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_from_any_folder(api, workspace, tmp_path):
     checkout = copy_checkout(tmp_path / "checkout")
     pip = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--no-index"]

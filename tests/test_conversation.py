@@ -63,6 +63,7 @@ def test_a_failed_question_is_rolled_back_with_its_notes(run, api, workspace, le
 
 
 @every_lesson("s05", "s06")
+@pytest.mark.slow
 def test_ctrl_c_rolls_the_question_back(api, workspace, lesson):
     asked, finished = threading.Event(), threading.Event()
     hang = after(lambda: (asked.set(), finished.wait(60)), says("late"))

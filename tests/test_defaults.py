@@ -67,6 +67,7 @@ def test_the_key_reaches_no_result_and_stays_in_its_file(run, api, workspace, pr
 
 
 @every_agent
+@pytest.mark.slow
 def test_the_approval_names_the_real_file_and_an_edit_meanwhile_is_kept(api, workspace, program):
     write(workspace, {"AGENTS.md": "one\n"})
     (workspace / "notes.txt").symlink_to("AGENTS.md")
@@ -108,6 +109,7 @@ def test_calls_numbered_from_zero_and_half_a_character(run, api, program):
 
 @every_agent
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+@pytest.mark.slow
 def test_a_signal_ends_the_command(api, workspace, program, name):
     api.script(calls("shell", command="echo $$ > pid.new; mv pid.new pid; exec sleep 600"))
     with subprocess.Popen(command(program, "q", "--yes"), stderr=subprocess.PIPE) as agent:
@@ -183,6 +185,7 @@ def test_a_torn_audit_line_swallows_nothing_and_a_quota_outlasts_a_restart(run, 
     assert_failed(run("s15", *options), 1, "quota")
 
 
+@pytest.mark.slow
 def test_a_damaged_database_is_named_and_left_alone(api, workspace, tmp_path):
     write(tmp_path, {"state/service.db": "not a database " * 100})
     line = [*command("s15")[:-1], "--state", tmp_path / "state", "--port", "0"]

@@ -42,6 +42,7 @@ def test_a_proxy_does_not_capture_loopback(run, monkeypatch):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.slow
 def test_the_checkouts_dotenv_is_read_and_not_the_workspaces(api, workspace, tmp_path, encoding):
     checkout = copy_checkout(tmp_path / "checkout")
     settings = "ANTHROPIC_API_KEY=from-file\r\n"

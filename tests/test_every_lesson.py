@@ -189,6 +189,7 @@ def test_a_model_that_never_stops(run, api, lesson):
 
 
 @first_and_last()
+@pytest.mark.slow
 def test_ctrl_c(api, workspace, lesson):
     asked, finished = threading.Event(), threading.Event()
     api.script(lambda _: (asked.set(), finished.wait(60), says("late"))[-1])
@@ -202,6 +203,7 @@ def test_ctrl_c(api, workspace, lesson):
 
 
 @first_and_last()
+@pytest.mark.slow
 def test_a_closed_pipe(api, workspace, lesson):
     reading, writing = os.pipe()
     os.close(reading)

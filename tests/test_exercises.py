@@ -11,19 +11,18 @@ import tomllib
 
 import pytest
 
+import warm_checks
 from helpers import ROOT, write
-from promptsteps.tooling.tutor import course, grading, practice
+from promptsteps.tooling.tutor import course, practice
 
-pytestmark = pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n > "s04")) for n in course.NAMES]
-)
+pytestmark = pytest.mark.parametrize("name", course.NAMES)
 
 
 @pytest.fixture
 def fault(name, workspace):
     def fault(text):
         write(workspace, {f"{name}.py": text})
-        return grading.fault(name, workspace / f"{name}.py")
+        return warm_checks.fault(name, workspace / f"{name}.py")
 
     return fault
 

@@ -122,6 +122,7 @@ def test_an_overflow_names_its_cause(run, api, workspace, lesson):
     assert "shorten AGENTS.md" not in stderr
 
 
+@pytest.mark.slow
 def test_a_y_typed_early_approves_nothing(api, workspace):
     asked, typed = threading.Event(), threading.Event()
     late = calls("shell", command="touch made")

@@ -5,6 +5,8 @@ import re
 import sys
 from graphlib import TopologicalSorter
 
+import pytest
+
 import promptsteps
 from helpers import ROOT, command, every_lesson, execute
 from promptsteps.tooling.tutor import course
@@ -41,6 +43,7 @@ def test_each_name_that_s03_borrows_has_its_body_in_kit():
     assert borrowed <= set(re.findall(r"(?m)^(?:def |class )?(\w+)", source))
 
 
+@pytest.mark.slow
 def test_s03_runs_no_later_lessons_code(api, workspace):
     ran = execute([sys.executable, "-v", *command("s03", "q")[1:]])
     loaded = set(re.findall(r"import 'promptsteps\.(\w+)", ran.stderr))

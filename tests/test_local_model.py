@@ -48,6 +48,7 @@ except anthropic.AuthenticationError:
 
 
 @pytest.mark.parametrize("name", ["gone.gguf", "junk.gguf", "some/other-family"])
+@pytest.mark.slow
 def test_a_wrong_local_model(workspace, name):
     write(workspace, {"junk.gguf": "not a model"})
     result = execute(command("s01", "q"), env=os.environ | {"LOCAL_MODEL": name})

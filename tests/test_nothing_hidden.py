@@ -68,6 +68,7 @@ def test_a_workspace_with_no_rules_is_named(run, workspace, lesson):
         ("s06", "UserContext(),", "UserContext(1),", 1),
     ],
 )
+@pytest.mark.slow
 def test_a_learners_bug_points_at_their_line(api, workspace, lesson, right, wrong, code):
     source = course.find_lesson(lesson).read_text("utf-8")
     write(workspace, {"mine.py": source.replace(right, wrong)})
@@ -96,6 +97,7 @@ def test_a_reply_from_anthropics_own_host_is_not_mended(api, monkeypatch):
     assert client.messages.create(model="m", max_tokens=9, messages=hello).stop_reason == "end_turn"
 
 
+@pytest.mark.slow
 def test_what_connect_stands_for_with_a_key(api):
     assert execute([sys.executable, ROOT / "public/examples/plain_client.py"]).stdout == "ok\n"
     assert (api.keys, api.requests[0]["model"]) == ([f"Bearer {KEY}"], connect().model)

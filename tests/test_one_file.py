@@ -39,6 +39,7 @@ def test_its_prompt_is_that_of_s03(run, copy, workspace, time_machine, files):
 
 
 @pytest.mark.parametrize("yes", [[], ["--yes"]])
+@pytest.mark.slow
 def test_tools_approval_and_the_workspace_limit(api, copy, workspace, yes):
     write(workspace, {"a": "apples", "../out": "SECRET", "prod.env": "SECRET"})
     reads = [use("read_file", path=path) for path in ("a", "../out", "prod.env")]
@@ -49,6 +50,7 @@ def test_tools_approval_and_the_workspace_limit(api, copy, workspace, yes):
     assert (workspace / "d/made").exists() == bool(yes)
 
 
+@pytest.mark.slow
 def test_dotenv_is_read_and_never_mixed_with_another_set_up(copy, workspace):
     with FakeApi() as own, FakeApi() as gateway:
         settings = f"ANTHROPIC_API_KEY=mine\nANTHROPIC_BASE_URL={own.url}\n"
@@ -71,6 +73,7 @@ def test_it_answers_from_agents_md_on_a_real_model(small_model, copy, workspace,
     assert "3.9" in answer
 
 
+@pytest.mark.slow
 def test_a_set_up_as_people_really_have_it(copy, workspace):
     copy.write_text(SOURCE.read_text().replace('return f"Wrote {', 'return 7 or f"Wrote {'))
     with FakeApi() as own, FakeApi() as proxy:
@@ -83,6 +86,7 @@ def test_a_set_up_as_people_really_have_it(copy, workspace):
     assert "茶" in system_of(own.requests[0])
 
 
+@pytest.mark.slow
 def test_the_lines_of_a_local_model_beat_a_key_in_the_shell(copy, workspace):
     with FakeApi() as local:
         write(workspace, {".env": f"ANTHROPIC_BASE_URL={local.url}\nANTHROPIC_API_KEY=local\n"})

@@ -91,10 +91,15 @@ def test_ci_runs_the_readmes_test_command():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", sorted(filter(commands, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
+    "page",
+    sorted(page for page in PAGES if commands(page) and page.parent.name != "zh"),
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_a_pages_commands_work(api, tmp_path, page):
-    """Paste the blocks in order, in a practice folder for a lesson, or else in a clone."""
+    """Paste the blocks in order, in a practice folder for a lesson, or else in a clone.
+
+    The Chinese pages have the same blocks, which a test above makes sure of.
+    """
     verdict = says('{"reason": "Fine.", "passed": true}')
     api.script(lambda request: verdict if "output_config" in request else says("ok"))
     script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + "".join(commands(page))

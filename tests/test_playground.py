@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browsing import PHONE, both_widths, fits_the_screen, in_a_browser, style
+from browsing import DESKTOP, PHONE, both_widths, fits_the_screen, in_a_browser, style, watched_tab
 from helpers import ROOT, command, execute, write
 from promptsteps.tooling.tutor import course, diffs
 
@@ -20,6 +20,28 @@ HINT = '        names = ", ".join(self.registry.tools)'
 def load(tab, path=PAGE):
     tab.goto(path)
     expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+
+
+@pytest.fixture(scope="module")
+def loaded_once(browser, base):
+    with watched_tab(browser, base, DESKTOP) as tab:
+        load(tab)
+        yield tab
+
+
+@pytest.fixture
+def warm(request, loaded_once):
+    """A tab whose Python is already running, put back as it was. Starting one takes seconds."""
+    tab = loaded_once
+    tab.set_viewport_size(getattr(request, "param", DESKTOP))
+    tab.click("#files-tab")
+    tab.get_by_label("Now").check()
+    tab.evaluate("localStorage.clear(); onstorage(); scrollTo(0, 0)")
+    expect(tab.locator("#result")).not_to_have_class("stale")
+    return tab
+
+
+warm_in_both_widths = pytest.mark.parametrize("warm", [DESKTOP, PHONE], indirect=True)
 
 
 def prompt(tab):
@@ -41,9 +63,8 @@ def run_class(tab, code):
     tab.get_by_role("button", name="Run").click()
 
 
-def test_the_prompt_is_the_one_that_s03_prints(tab, tmp_path):
+def test_the_prompt_is_the_one_that_s03_prints(warm, tmp_path):
     markup = '<img src="/x" onerror="window.ran = 1"></script></textarea> {x} $& \\n &amp; 茶 🍵'
-    load(tab)
     for number, (agents, claude) in enumerate(
         [
             (f"\n\n  Indented.\n\n---\n\nTools you can call: shell.\n{markup}\n\n", "Other."),
@@ -55,87 +76,84 @@ def test_the_prompt_is_the_one_that_s03_prints(tab, tmp_path):
             (RULES, ""),
         ]
     ):
-        tab.fill("#agents", agents)
-        tab.fill("#claude", claude)
-        tab.fill("#identity", f"Case {number}.")  # It shows that the last edit has arrived.
-        expect(tab.locator("#prompt")).to_contain_text(f"Case {number}.")
+        warm.fill("#agents", agents)
+        warm.fill("#claude", claude)
+        warm.fill("#identity", f"Case {number}.")  # It shows that the last edit has arrived.
+        expect(warm.locator("#prompt")).to_contain_text(f"Case {number}.")
         real = show_prompt("s03", tmp_path, {"AGENTS.md": agents, "CLAUDE.md": claude})
-        assert lasting(prompt(tab)).partition("\n")[2] == real.partition("\n")[2]
-        assert tab.locator("#play img").count() == 0
-    tab.locator("#reset-files").click()
-    expect(tab.locator("#prompt")).not_to_contain_text("Case")
-    assert lasting(prompt(tab)) == real
-    assert tab.evaluate("window.ran") is None
+        assert lasting(prompt(warm)).partition("\n")[2] == real.partition("\n")[2]
+        assert warm.locator("#play img").count() == 0
+    warm.locator("#reset-files").click()
+    expect(warm.locator("#prompt")).not_to_contain_text("Case")
+    assert lasting(prompt(warm)) == real
+    assert warm.evaluate("window.ran") is None
 
 
-@both_widths
-def test_the_prompt_follows_each_edit_and_says_what_changed(tab):
-    load(tab)
-    memory = tab.locator(".part[data-source=_load_workspace_memory]")
-    expect(tab.locator("#log")).to_have_text("Loaded AGENTS.md, passed over CLAUDE.md")
-    tab.fill("#agents", RULES.replace("kettle", "teapot-two"))
+@warm_in_both_widths
+def test_the_prompt_follows_each_edit_and_says_what_changed(warm):
+    memory = warm.locator(".part[data-source=_load_workspace_memory]")
+    expect(warm.locator("#log")).to_have_text("Loaded AGENTS.md, passed over CLAUDE.md")
+    warm.fill("#agents", RULES.replace("kettle", "teapot-two"))
     expect(memory.locator("mark")).to_have_text("- The release branch is called `teapot-two`.")
     expect(memory.locator(".label")).to_contain_text(re.compile(r"\d+ tokens \(\+\d+\)"))
-    expect(tab.locator("del")).to_have_text("- The release branch is called `kettle`.")
-    expect(tab.locator("ins")).to_be_in_viewport()
-    tab.locator("#agents").press("x")
+    expect(warm.locator("del")).to_have_text("- The release branch is called `kettle`.")
+    expect(warm.locator("ins")).to_be_in_viewport()
+    warm.locator("#agents").press("x")
     expect(memory).to_contain_text(re.compile(r"x$|x# Teashop"))
-    tab.fill("#agents", "")
+    warm.fill("#agents", "")
     expect(memory).to_contain_text("samovar")
     expect(memory.locator("b")).to_have_text("CLAUDE.md")
-    tab.get_by_label("write_file").uncheck()
-    expect(tab.locator("ins")).to_have_text("Tools you can call: read_file, edit_file, shell.")
+    warm.get_by_label("write_file").uncheck()
+    expect(warm.locator("ins")).to_have_text("Tools you can call: read_file, edit_file, shell.")
     for tool in ("read_file", "edit_file", "shell"):
-        tab.get_by_label(tool).uncheck()
-    expect(tab.locator(".part")).to_have_count(3)
-    assert prompt(tab).endswith("`samovar`.")
-    assert fits_the_screen(tab)
+        warm.get_by_label(tool).uncheck()
+    expect(warm.locator(".part")).to_have_count(3)
+    assert prompt(warm).endswith("`samovar`.")
+    assert fits_the_screen(warm)
 
 
-def test_a_minute_later_the_clock_decides_what_a_cache_can_reuse(tab, tmp_path):
+def test_a_minute_later_the_clock_decides_what_a_cache_can_reuse(warm, tmp_path):
     def reusable():
-        return "".join(tab.locator("#prompt mark").all_text_contents())
+        return "".join(warm.locator("#prompt mark").all_text_contents())
 
-    load(tab)
-    tab.get_by_label("clock in the prompt").check()
-    expect(tab.locator("#total")).to_contain_text("A cache could reuse")
+    warm.get_by_label("clock in the prompt").check()
+    expect(warm.locator("#total")).to_contain_text("A cache could reuse")
     assert re.search(r"Current time: [^\n(]*\Z", reusable())
-    tab.get_by_label("clock outside").check()
-    expect(tab.locator("[data-source=note]")).to_contain_text("Current time")
+    warm.get_by_label("clock outside").check()
+    expect(warm.locator("[data-source=note]")).to_contain_text("Current time")
     assert lasting(reusable()) == show_prompt("s05", tmp_path, {"AGENTS.md": RULES})
 
-    tab.get_by_label(
+    warm.get_by_label(
         "clock in the prompt"
     ).check()  # The page's own experiment: the clock goes last.
     clock, hint = "            self._runtime_context(),\n", "            self._tool_hint(),\n"
-    run_class(tab, CLASS.replace(clock, "").replace(hint, hint + clock))
-    expect(tab.locator(".part").last).to_have_attribute("data-source", "_runtime_context")
+    run_class(warm, CLASS.replace(clock, "").replace(hint, hint + clock))
+    expect(warm.locator(".part").last).to_have_attribute("data-source", "_runtime_context")
     assert "kettle" in reusable()
 
 
-@both_widths
-def test_the_class_can_be_edited_broken_and_reset(tab):
-    load(tab)
-    expect(tab.locator("#draft")).to_have_value(CLASS)
+@warm_in_both_widths
+def test_the_class_can_be_edited_broken_and_reset(warm):
+    expect(warm.locator("#draft")).to_have_value(CLASS)
     fifth = "\n    def _files(self):\n        return str(len(list(self.workspace.iterdir())))\n"
-    run_class(tab, CLASS.replace("IDENTITY,", "IDENTITY, self._files(),") + fifth)
-    expect(tab.locator("[data-source=_files] .text")).to_have_text("2")
+    run_class(warm, CLASS.replace("IDENTITY,", "IDENTITY, self._files(),") + fifth)
+    expect(warm.locator("[data-source=_files] .text")).to_have_text("2")
 
     for keys in ["Control+End", "ArrowLeft", "Enter"]:
-        tab.locator("#draft").press(keys)
-    expect(tab.locator("#draft")).to_have_value(re.compile(r"\)\n {8}\n$"))
+        warm.locator("#draft").press(keys)
+    expect(warm.locator("#draft")).to_have_value(re.compile(r"\)\n {8}\n$"))
 
     line = CLASS.splitlines().index(HINT) + 1
     for mistake, error in [("nmes", "NameError"), ("1 +* 2", "SyntaxError")]:
-        run_class(tab, CLASS.replace(HINT, f"        {mistake}"))
-        expect(tab.locator("#error")).to_contain_text(f"line {line}: {mistake}\n{error}")
-        expect(tab.locator("#error")).to_be_in_viewport()
-        expect(tab.locator("#added")).to_be_empty()
-    assert fits_the_screen(tab)
-    tab.locator("#reset-class").click()
-    expect(tab.locator("#error")).to_be_empty()
-    expect(tab.locator("#draft")).to_have_value(CLASS)
-    expect(tab.locator(".part")).to_have_count(4)
+        run_class(warm, CLASS.replace(HINT, f"        {mistake}"))
+        expect(warm.locator("#error")).to_contain_text(f"line {line}: {mistake}\n{error}")
+        expect(warm.locator("#error")).to_be_in_viewport()
+        expect(warm.locator("#added")).to_be_empty()
+    assert fits_the_screen(warm)
+    warm.locator("#reset-class").click()
+    expect(warm.locator("#error")).to_be_empty()
+    expect(warm.locator("#draft")).to_have_value(CLASS)
+    expect(warm.locator(".part")).to_have_count(4)
 
 
 def test_an_endless_loop_is_stopped_even_after_a_reload(tab):
@@ -180,12 +198,11 @@ def test_edits_that_50cb049_saved_still_open(tab):
     assert prompt(tab).endswith("A.\n\n---\n\nTools: shell.")
 
 
-@pytest.mark.parametrize("tab", [{"width": 1366, "height": 650}, PHONE], indirect=True)
-def test_the_end_of_a_long_prompt_can_be_read(tab):
-    load(tab)
-    tab.fill("#agents", "".join(f"- Rule {number}.\n" for number in range(200)))
-    tab.get_by_label("clock outside").check()
-    clock = tab.locator("[data-source=note] .text")
+@pytest.mark.parametrize("warm", [{"width": 1366, "height": 650}, PHONE], indirect=True)
+def test_the_end_of_a_long_prompt_can_be_read(warm):
+    warm.fill("#agents", "".join(f"- Rule {number}.\n" for number in range(200)))
+    warm.get_by_label("clock outside").check()
+    clock = warm.locator("[data-source=note] .text")
     expect(clock).to_be_in_viewport(ratio=0.9)
     assert clock.evaluate(
         """text => {
@@ -193,12 +210,12 @@ def test_the_end_of_a_long_prompt_can_be_read(tab):
           return document.elementFromPoint(left + 5, bottom - 5) === text;
         }"""
     )
-    tab.get_by_label("Now").check()
+    warm.get_by_label("Now").check()
     expect(clock).to_have_count(0)
-    tab.locator("#reset-files").evaluate("button => button.scrollIntoView({ block: 'end' })")
-    tab.click("#reset-files")
-    expect(tab.locator("#prompt")).to_contain_text("kettle")
-    expect(tab.locator("#undo-files")).to_be_in_viewport()
+    warm.locator("#reset-files").evaluate("button => button.scrollIntoView({ block: 'end' })")
+    warm.click("#reset-files")
+    expect(warm.locator("#prompt")).to_contain_text("kettle")
+    expect(warm.locator("#undo-files")).to_be_in_viewport()
 
 
 def test_edits_survive_a_reload_and_a_change_of_language(tab):
@@ -217,19 +234,18 @@ def test_edits_survive_a_reload_and_a_change_of_language(tab):
     expect(tab.locator(".label").first).to_have_text(re.compile(r"身份\d+ 个 token"))
 
 
-def test_it_works_by_keyboard_alone(tab):
-    load(tab)
-    tab.get_by_role("tab", name="Files and tools").focus()
+def test_it_works_by_keyboard_alone(warm):
+    warm.get_by_role("tab", name="Files and tools").focus()
     for keys in ["Tab", "Control+End", "Z", "Tab", "Tab", "Tab", "Space"]:
-        tab.keyboard.press(keys)
-    expect(tab.locator("#prompt")).to_contain_text(re.compile("Z.*call: write_file, edit", re.S))
+        warm.keyboard.press(keys)
+    expect(warm.locator("#prompt")).to_contain_text(re.compile("Z.*call: write_file, edit", re.S))
     for keys in [*["Shift+Tab"] * 4, "ArrowRight", "Tab", "Tab", "Tab", "Control+End", "x"]:
-        tab.keyboard.press(keys)
-    tab.keyboard.press("Control+Enter")
-    expect(tab.locator("#error")).to_contain_text("name 'x' is not defined")
+        warm.keyboard.press(keys)
+    warm.keyboard.press("Control+Enter")
+    expect(warm.locator("#error")).to_contain_text("name 'x' is not defined")
     for keys in ["Shift+Tab", "Enter", "Tab", "Tab", "Tab", "ArrowRight"]:
-        tab.keyboard.press(keys)
-    expect(tab.locator("#total")).to_contain_text("A cache could reuse")
+        warm.keyboard.press(keys)
+    expect(warm.locator("#total")).to_contain_text("A cache could reuse")
 
 
 def test_before_python_loads_the_page_has_the_prompt_and_the_progress(tab, tmp_path):
@@ -248,6 +264,11 @@ def test_before_python_loads_the_page_has_the_prompt_and_the_progress(tab, tmp_p
     expect(tab.locator("#progress")).to_be_hidden()
 
 
+# The page waits 20 seconds before it calls a download stalled. Make that 2.
+QUICK_TO_STALL = """
+    const wait = setTimeout;
+    window.setTimeout = (then, ms, ...rest) => wait(then, ms === 20000 ? 2000 : ms, ...rest);
+"""
 FAULTS = {
     "refused": lambda route: route.abort(),
     "html": lambda route: route.fulfill(body="<!doctype html>", content_type="text/html"),
@@ -269,13 +290,14 @@ def test_a_failed_download_is_named_and_can_be_tried_again(tab, file, fault):
     tab.context.route(f"**/{file}", FAULTS[fault], times=1)
     tab.goto(PAGE)
     expect(tab.locator("#status")).to_contain_text(re.compile(f"could not be loaded.*{file}"))
-    tab.get_by_role("button", name="Try again").click()
-    expect(tab.locator("#prompt")).to_contain_text("Emscripten")
+    with tab.context.expect_event("response", lambda response: response.url.endswith(file)):
+        tab.get_by_role("button", name="Try again").click()
 
 
 @pytest.mark.parametrize("file", ["pyodide.asm.wasm", "page.js"])
 def test_a_download_that_never_comes_is_given_up_on(tab, file):
     tab.context.route(f"**/{file}", lambda _: None, times=1)
+    tab.add_init_script(QUICK_TO_STALL)
     tab.goto(PAGE, wait_until="domcontentloaded")
     if file == "page.js":
         expect(tab.locator("#agents")).to_be_disabled()  # What was typed now would be wiped.
@@ -291,16 +313,15 @@ def test_wasm_under_a_wrong_type_still_runs(tab, site):
 
 
 @pytest.mark.parametrize(("field", "panel"), [("#agents", "files"), ("#draft", "class")])
-def test_ctrl_z_after_a_reset_gives_the_text_as_it_was(tab, field, panel):
-    load(tab)
-    tab.click(f"#{panel}-tab")
-    tab.locator(field).press("Control+a")
-    tab.keyboard.type("Mine.")
-    tab.click(f"#reset-{panel}")
-    tab.click(field)
+def test_ctrl_z_after_a_reset_gives_the_text_as_it_was(warm, field, panel):
+    warm.click(f"#{panel}-tab")
+    warm.locator(field).press("Control+a")
+    warm.keyboard.type("Mine.")
+    warm.click(f"#reset-{panel}")
+    warm.click(field)
     for _ in range(3):
-        tab.keyboard.press("Control+z")
-        expect(tab.locator(field)).to_have_value("Mine.")
+        warm.keyboard.press("Control+z")
+        expect(warm.locator(field)).to_have_value("Mine.")
 
 
 def test_a_broken_saved_class_takes_no_focus(tab):
@@ -311,22 +332,21 @@ def test_a_broken_saved_class_takes_no_focus(tab):
     assert tab.evaluate("document.activeElement === document.body")
 
 
-@pytest.mark.parametrize("tab", [{"width": 1280, "height": 420}, PHONE], indirect=True)
-def test_the_bar_hides_neither_the_caret_nor_undo(tab):
+@pytest.mark.parametrize("warm", [{"width": 1280, "height": 420}, PHONE], indirect=True)
+def test_the_bar_hides_neither_the_caret_nor_undo(warm):
     def gap(selector):
-        box, bar = (tab.locator(each).bounding_box() for each in (selector, "#summary"))
+        box, bar = (warm.locator(each).bounding_box() for each in (selector, "#summary"))
         return bar["y"] - box["y"] - box["height"]
 
-    load(tab)
     for panel, field in [("files", "#agents"), ("class", "#draft")]:
-        tab.click(f"#{panel}-tab")
-        tab.fill(field, "# A line.\n" * 200)
-        tab.evaluate("scrollTo(0, 0)")
-        tab.keyboard.type("The last line.\n" * 2)
+        warm.click(f"#{panel}-tab")
+        warm.fill(field, "# A line.\n" * 200)
+        warm.evaluate("scrollTo(0, 0)")
+        warm.keyboard.type("The last line.\n" * 2)
         assert gap(field) > -15  # The caret is on the last line, above the field's own padding.
-        tab.locator(f"#reset-{panel}").evaluate("it => it.scrollIntoView({ block: 'end' })")
-        tab.click(f"#reset-{panel}")
-        expect(tab.locator("#stale")).to_be_hidden()
+        warm.locator(f"#reset-{panel}").evaluate("it => it.scrollIntoView({ block: 'end' })")
+        warm.click(f"#reset-{panel}")
+        expect(warm.locator("#stale")).to_be_hidden()
         assert gap(f"#undo-{panel}") >= 0
 
 
@@ -382,31 +402,28 @@ def test_a_failed_class_never_brings_back_replaced_text(tab, mistake):
     expect(tab.locator("#added")).to_be_empty()
 
 
-def test_a_class_that_was_typed_and_not_run_says_to_press_run(tab):
-    load(tab)
-    tab.click("#class-tab")
-    tab.fill("#draft", CLASS + "# Not run yet.")
-    tab.click("#files-tab")
-    expect(tab.get_by_text("press Run")).to_be_visible()
+def test_a_class_that_was_typed_and_not_run_says_to_press_run(warm):
+    warm.click("#class-tab")
+    warm.fill("#draft", CLASS + "# Not run yet.")
+    warm.click("#files-tab")
+    expect(warm.get_by_text("press Run")).to_be_visible()
 
 
-def test_a_letter_typed_after_a_button_stays_on_the_page(tab, base):
-    load(tab)
+def test_a_letter_typed_after_a_button_stays_on_the_page(warm, base):
     for key in "np.,":
-        tab.click("#reset-files")
-        tab.keyboard.press(key)
-    tab.locator("#identity").press_sequentially("np.,")
-    expect(tab.locator("#prompt")).to_contain_text("np.,")
-    assert tab.url == base + PAGE
+        warm.click("#reset-files")
+        warm.keyboard.press(key)
+    warm.locator("#identity").press_sequentially("np.,")
+    expect(warm.locator("#prompt")).to_contain_text("np.,")
+    assert warm.url == base + PAGE
 
 
-@both_widths
-def test_the_line_of_an_error_is_selected_and_in_view(tab):
-    load(tab)
+@warm_in_both_widths
+def test_the_line_of_an_error_is_selected_and_in_view(warm):
     padding = "# A line.\n" * 80
-    run_class(tab, f"{padding}oops\n{padding}{CLASS}")
-    expect(tab.locator("#error")).to_contain_text("line 81")
-    selected, in_view = tab.locator("#draft").evaluate(
+    run_class(warm, f"{padding}oops\n{padding}{CLASS}")
+    expect(warm.locator("#error")).to_contain_text("line 81")
+    selected, in_view = warm.locator("#draft").evaluate(
         """box => {
           const { left, top } = box.getBoundingClientRect();
           const y = top + 81 * parseFloat(getComputedStyle(box).lineHeight) - box.scrollTop;

@@ -60,6 +60,7 @@ def test_check_needs_a_practice_folder(workspace):
     assert_failed(execute([*CLI, "check"]), 2, "promptsteps practice DIR")
 
 
+@pytest.mark.slow
 def test_one_exercise_from_failing_to_passing(shop):
     failed = execute([*CLI, "check", "send"])
     assert failed.returncode == 1
@@ -100,18 +101,21 @@ def test_watch_moves_on_and_ends_when_all_pass(shop):
     def save(names):
         write(shop, {f"exercises/{name}.py": course.solved(name) for name in names})
 
-    save(course.NAMES[2:])
-    assert execute([*CLI, "check"]).returncode == 1
-    with subprocess.Popen([*CLI, "check", "--watch"], stdout=subprocess.PIPE, text=True) as watch:
+    shorten = "from promptsteps.tooling.tutor import course; del course.NAMES[2:-1]"
+    check = [*CLI[:2], f"{shorten}; {CLI[2]}", "check"]
+    save(course.NAMES[-1:])
+    assert execute(check).returncode == 1
+    with subprocess.Popen([*check, "--watch"], stdout=subprocess.PIPE, text=True) as watch:
         for name in (FIRST, SECOND):
             assert any(f"{name}.py does not pass" in line for line in watch.stdout)
             save([name])
         counts = re.findall(r"(\d+ of \d+ \w+) exercises pass", watch.stdout.read())
-        assert counts[-2:] == ["8 of 8 core", "10 of 10 optional"]
-    assert watch.returncode == execute([*CLI, "check"]).returncode == 0
+        assert counts[-2:] == ["2 of 2 core", "1 of 1 optional"]
+    assert watch.returncode == execute(check).returncode == 0
 
 
 @pytest.mark.parametrize("installed", [False, True])
+@pytest.mark.slow
 def test_a_script_there_reads_the_practice_folders_dotenv(api, shop, tmp_path, installed):
     package = copy_checkout(tmp_path / "checkout") / "agents"
     if installed:
@@ -145,6 +149,7 @@ def test_a_full_disk_leaves_no_stump(workspace):
     assert all((workspace / n).read_bytes() == data for n, data in practice.originals().items())
 
 
+@pytest.mark.slow
 def test_from_a_wheel_run_reads_the_folders_dotenv_but_keeps_the_shells_key(api, shop, tmp_path):
     package = (copy_checkout(tmp_path / "checkout") / "agents").rename(tmp_path / "site-packages")
     env = {"PYTHONPATH": str(package), "PYTHON_DOTENV_DISABLED": "", "ANTHROPIC_BASE_URL": ""}

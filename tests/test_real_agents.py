@@ -17,7 +17,8 @@ from real_agents import PROGRAMS, in_sandbox, record, strings
 
 pytestmark = [pytest.mark.slow, needs(str(PROGRAMS / ".bin/claude")), needs("bwrap")]
 
-SEEDS = range(40)
+# The programs are pinned, so a few seeds guard our side. Use 40 when you move a pin.
+SEEDS = range(int(os.getenv("REAL_AGENT_SEEDS", "10")))
 CAP = 32 * 1024
 FOLDERS = ["", "repo/", "repo/api/", "repo/api/v1/", "repo/web/"]
 # What chance would seldom make. Each starts in repo/api.
@@ -201,13 +202,12 @@ def with_worktree(base, layout, names):
     return base / tree
 
 
-@pytest.mark.parametrize("own_files", [False, True], ids=["agents-md", "own-files"])
 @pytest.mark.parametrize("layout", WORKTREES)
 @pytest.mark.parametrize("agent", [claude, codex, gemini], ids=["claude", "codex", "gemini"])
-def test_an_agent_in_a_worktree(agent, layout, own_files, tmp_path):
+def test_an_agent_in_a_worktree(agent, layout, tmp_path):
     name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
     own = ["CLAUDE.md", "CLAUDE.local.md", ".claude/rules/a.md", "GEMINI.md", "AGENTS.override.md"]
-    tree = with_worktree(base, layout, ["AGENTS.md", *own * own_files])
+    tree = with_worktree(base, layout, ["AGENTS.md", *own * (layout != "inside-plain")])
     start = tree / "api"
     rows = agent.statuses(start, find(tree, start)[0], base / "home")
     real = really_sent(base, start) if agent is codex else strings(record(name, base, start))

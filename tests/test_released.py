@@ -8,9 +8,10 @@ from contextlib import closing
 
 import pytest
 
+import warm_checks
 from fake_api import all_text, history, says
 from helpers import CLI, ONE_FILE, ROOT, execute, write
-from promptsteps.tooling.tutor import grading, practice
+from promptsteps.tooling.tutor import practice
 from service_client import serving
 
 FIRST, SECOND = ROOT / "tests/released/e721060", ROOT / "tests/released/50cb049"
@@ -18,6 +19,7 @@ THIRD = ROOT / "tests/released/6c9dabf/stored"
 STORED = FIRST / "stored"
 
 
+@pytest.mark.slow
 def test_the_released_service_records_and_audit_log(api, workspace, tmp_path):
     state, old_lines = tmp_path / "state", (STORED / "audit.jsonl").read_text()
     key = bytes.fromhex((STORED / "audit.key.hex").read_text())
@@ -67,9 +69,10 @@ def test_eval_json_keeps_every_released_field(run, api, workspace):
 @pytest.mark.slow
 @pytest.mark.parametrize("file", sorted(SECOND.glob("exercises/*.py")), ids=lambda file: file.stem)
 def test_a_released_solution_still_passes(file):
-    assert grading.fault(file.stem, file) == ""
+    assert warm_checks.fault(file.stem, file) == ""
 
 
+@pytest.mark.slow
 def test_a_released_practice_folder_is_upgraded_and_keeps_its_work(workspace):
     names = (SECOND / "stored/practice.txt").read_text().split()
     write(workspace, dict.fromkeys(names, "mine") | {"agents/my_own.py": "mine"})

@@ -17,6 +17,7 @@ import pytest
 from fake_api import calls, last_text, says
 from helpers import at_a_terminal, command, until
 
+pytestmark = pytest.mark.slow
 UP, LEFT, BACKSPACE = "\x1b[A", "\x1b[D", "\x7f"
 
 
