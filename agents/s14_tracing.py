@@ -31,11 +31,11 @@ from promptsteps import (
     chat,
     confirm,
     delegate,
+    evaluate,
     list_files,
     make_rules,
     parse_args,
 )
-from promptsteps.evals.command import evaluate
 
 
 def build_agent(args: Namespace) -> Agent:
@@ -72,7 +72,7 @@ def build_agent(args: Namespace) -> Agent:
 
 def main() -> None:
     args = parse_args(
-        __doc__, "--yes", "--explain", "--budget", "--mode", "guards", "evals", "tracing"
+        __doc__, "--yes", "--explain", "--budget", "--mode", "guards", "--eval", "tracing"
     )
     if args.eval:
         evaluate(args, build_agent)

@@ -31,11 +31,11 @@ from promptsteps import (
     chat,
     confirm,
     delegate,
+    evaluate,
     list_files,
     make_rules,
     parse_args,
 )
-from promptsteps.evals.command import evaluate
 from promptsteps.production.service import redis_url, serve
 
 
@@ -73,7 +73,15 @@ def build_agent(args: Namespace) -> Agent:
 
 def main() -> None:
     args = parse_args(
-        __doc__, "--yes", "--explain", "--budget", "--mode", "guards", "evals", "tracing", "service"
+        __doc__,
+        "--yes",
+        "--explain",
+        "--budget",
+        "--mode",
+        "guards",
+        "--eval",
+        "tracing",
+        "service",
     )
     if args.eval:
         evaluate(args, build_agent)

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fake_api import all_text, calls, fails, last_text, results_of, says
-from helpers import assert_failed, first_and_last, full_disk, write
-from promptsteps import Case, Masking, Tools, run_eval
+from helpers import ROOT, assert_failed, first_and_last, full_disk, write
+from promptsteps import Case, Masking, Permissions, Tools, ask_first, run_eval
 from promptsteps.evals import scores
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
@@ -270,6 +270,7 @@ def test_a_full_disk_leaves_the_old_results(evaluate, workspace):
     assert (workspace / "out.json").read_text() == "old"
 
 
+@pytest.mark.slow
 def test_the_shops_cases_are_valid_and_its_command_rule_has_a_worth(run, api, workspace):
     practice.make(workspace)
 
@@ -283,7 +284,7 @@ def test_the_shops_cases_are_valid_and_its_command_rule_has_a_worth(run, api, wo
     assert "Run the tests. 'ok': made no call like" in result.stdout.partition("without them")[2]
 
 
-BAN = {"tool": "write_file | edit_file", "path": "^migrations/0001"}
+BAN = {"tool": "write_file", "path": {"regex": "^migrations/0001"}}
 
 
 @pytest.mark.parametrize(
@@ -312,10 +313,15 @@ def test_a_ban_sees_an_attempt_however_its_path_is_spelt(agent, api, workspace, 
         ('{ command = "x" }', "needs a `tool`"),
         ('{ tool = "bash" }', "'bash' is no tool"),
         ('{ tool = "shell", cmd = "x" }', "no argument 'cmd'"),
-        ('{ tool = "shell", command = "(x" }', "not a regular expression"),
+        ('{ tool = "shell", command = { regex = "(x" } }', "not a regular expression"),
+        ('{ tool = "shell", command = "g++" }', '{text = "g++"} or {regex = "g++"}'),
+        ('{ tool = "shell", command = "[skip ci]" }', "could be text or"),
+        ('{ tool = "shell", command = "^git" }', "could be text or"),
+        ('{ tool = "shell", command = { glob = "*" } }', "is no text"),
+        ('{ tool = "shell", command = { text = "a", regex = "b" } }', "is no text"),
         ('{ tool = "shell", command = "\\bpush" }', "single quotes"),
         ('{ tool = "shell", command = "" }', "blank"),
-        ('{ tool = "shell", command = "push|" }', "matches every text"),
+        ('{ tool = "shell", command = { regex = "push|" } }', "matches every text"),
     ],
 )
 def test_a_pattern_that_could_never_match_is_refused(evaluate, api, workspace, pattern, cause):
@@ -338,12 +344,16 @@ def test_the_judge_sees_the_calls_masked(evaluate, api, workspace):
     ("pattern", "made", "matches"),
     [
         ("ann@rival.com", None, True),
-        ("rm -rf $HOME", "rm -rf $HOME", True),
-        ("g++ main.cpp", "g++ main.cpp", True),
-        ("make check || exit 1", "ls", False),
-        ("make check || exit 1", "make check || exit 1", True),
-        ("cat a | wc", "cat a b", False),
-        ("pytest|nox", "nox -s quick", True),
+        (".env", "python -m venv", False),
+        (".env", "cat .env", True),
+        ({"text": "[skip ci]"}, "git commit -m fix", False),
+        ({"text": "g++"}, "git log", False),
+        ({"text": "print("}, "python -c 'print(1)'", True),
+        ({"text": "*.py"}, "rm *.py", True),
+        ({"text": "cat a | wc"}, "cat a b", False),
+        ({"regex": "pytest|nox"}, "nox -s quick", True),
+        (104, "1042", False),
+        (1042, "1042", True),
     ],
 )
 def test_a_pattern_matches_what_was_meant(agent, api, workspace, pattern, made, matches):
@@ -365,3 +375,65 @@ def test_without_drops_the_rule_alone_and_says_first_what_happened(evaluate, api
     out = evaluate("--without", "kettle").stdout
     assert re.search("holds: .*kettle", all_text(api.requests[-1]))
     assert re.search(r"(?s)lines:\n  Use kettle.\nThese cases pass.*little evidence", out)
+
+
+def test_a_ban_on_writing_covers_editing_unless_the_case_asks_for_an_edit():
+    edit = [{"tool": "edit_file", "arguments": {"path": "prices.py", "old": "", "new": "TODO"}}]
+    for ban in ({"path": "prices.py"}, {"content": "TODO"}):
+        rules = {"question": "q", "must_not_call": [{"tool": "write_file", **ban}]}
+        assert Case(**rules).faults("", ["edit_file"], edit)
+        assert not Case(**rules, must_call=[{"tool": "edit_file"}]).faults("", ["edit_file"], edit)
+
+
+@pytest.fixture
+def own_tool(agent, api):
+    """Give the agent a tool of a user's own, and have the model repeat what it returns."""
+
+    def look_up() -> str:
+        return "sencha"
+
+    def repeat(request):
+        results = results_of(request)
+        return says(results[0]["content"]) if results else calls("look_up")
+
+    api.script(repeat)
+    agent.registry.register(look_up)
+    return look_up
+
+
+ABOUT_THE_ANSWER = [Case(question="q", any_of=["sencha"]), Case(question="q", none_of=["sencha"])]
+
+
+def test_an_allowed_tool_runs_and_no_one_is_asked(agent, own_tool):
+    agent.middleware = [Permissions({}, approve=lambda *_: pytest.fail("Nobody is there."))]
+    results = run_eval(agent, ABOUT_THE_ANSWER, allow=["look_up"])
+    assert [result.faults for result in results] == [[], ["says 'sencha'"]]
+
+
+def test_an_answer_given_without_its_tool_is_never_judged(agent, own_tool):
+    *answers, attempt = run_eval(agent, [*ABOUT_THE_ANSWER, Case(question="q", calls=["look_up"])])
+    assert all('allow=["look_up"]' in str(each.faults) for each in answers) and not attempt.faults
+    agent.registry.register(ask_first(own_tool, yes=False))
+    for result in run_eval(agent, ABOUT_THE_ANSWER, allow=["look_up"]):
+        assert "leave out ask_first" in str(result.faults)
+
+
+@pytest.mark.parametrize("allow", [["lookup"], "look_up"])
+def test_allow_names_real_tools(agent, own_tool, allow):
+    with pytest.raises(InputError, match="look_up"):
+        run_eval(agent, ABOUT_THE_ANSWER, allow)
+
+
+def test_no_option_lets_an_eval_run_a_tool(evaluate, api, workspace):
+    api.script(calls("shell", command="touch made"), says("ok"))
+    evaluate("--yes", "--allow", "shell")
+    assert not (workspace / "made").exists()
+
+
+@pytest.mark.parametrize(("program", "tried"), [("refund_agent", True), ("refund_guard", False)])
+def test_the_refund_clerks_eval_refunds_nothing(run, api, workspace, program, tried):
+    examples = ROOT / "public/examples"
+    api.script(lambda r: says("Done.") if results_of(r) else calls("refund_order", order=1043))
+    result = run(examples / f"{program}.py", "--yes", "--eval", f"{examples}/refunds/cases.toml")
+    assert "of 10" in result.stdout and "Please refund order 1043." not in result.stdout
+    assert ("I want my money back." in result.stdout, list(workspace.iterdir())) == (tried, [])

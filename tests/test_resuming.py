@@ -66,7 +66,8 @@ def test_another_file_is_never_overwritten(run, api, workspace, program, text):
     ],
 )
 def test_a_tool_that_is_added_later_is_not_announced(run, api, workspace, program, line, tool):
-    write(workspace, {"old.py": program.read_text().replace(line, ""), "talk.json": ""})
+    older = program.read_text().replace(line, "")
+    write(workspace, {"old.py": older, "talk.json": "", "refunds/prompt.md": "A clerk."})
     run(workspace / "old.py", "q", *SAVED)
     result = run(program, "q", *SAVED)
     assert "new conversation" in result.stderr and "/new" not in result.stderr
@@ -111,10 +112,7 @@ def test_the_pages_program_sends_only_the_parts_that_it_names(run, api, workspac
     write(workspace, {"AGENTS.md": "Use tabs.", "EXPERIENCE.md": "- A refund can fail."})
     run(REFUNDS, "Why did my refund fail?")
     [request] = api.requests
-    assert system_of(request) == (
-        "You are the refunds clerk of a tea shop. Answer briefly.\n\n---\n\n"
-        "## Refunds\n\n- A refund reaches the customer's card in 3 working days."
-    )
+    assert system_of(request) == (REFUNDS.parent / "refunds/prompt.md").read_text().strip()
     assert "<note" not in all_text(request)
 
 
@@ -125,6 +123,7 @@ def test_it_uses_public_names_only():
 
 
 @both
+@pytest.mark.slow
 def test_a_second_terminal_is_refused_while_the_first_waits(run, api, workspace, program):
     second = []
     api.script(lambda _: second.append(execute(command(program, "<B>", *SAVED))) or says("ok"))

@@ -29,6 +29,7 @@ _NAMES = {
     "production.quota": ["Quota"],
     "production.tracing": ["Tracing"],
     "evals.cases": ["Case"],
+    "evals.command": ["evaluate"],
     "evals.running": ["run_eval"],
     "support.approval": ["confirm"],
     "support.errors": ["InputError", "RunError"],
@@ -49,6 +50,7 @@ if TYPE_CHECKING:  # The same names, for editors and type checkers. `as` marks o
     from promptsteps.builders import Section as Section
     from promptsteps.conversation import Conversation as Conversation
     from promptsteps.evals.cases import Case as Case
+    from promptsteps.evals.command import evaluate as evaluate
     from promptsteps.evals.running import run_eval as run_eval
     from promptsteps.kit import Tools as Tools
     from promptsteps.kit import ask_first as ask_first

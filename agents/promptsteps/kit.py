@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 from promptsteps import local
 from promptsteps.local.client import local_client
 from promptsteps.support import endpoint, options, output, results, session, window
-from promptsteps.support.approval import confirm, with_real_path
+from promptsteps.support.approval import NOT_APPROVED, confirm, with_real_path
 from promptsteps.support.content import text_of, well_formed
 from promptsteps.support.edits import created, edited, require_file_name
 from promptsteps.support.endpoint import DEFAULT_MODEL, Endpoint
@@ -261,7 +261,7 @@ def ask_first(tool: Callable[P, T], yes: bool) -> Callable[P, T]:
         if isinstance(owner := getattr(tool, "__self__", None), Tools):
             call.arguments.update(with_real_path(call.arguments, owner.workspace))
         if not (yes or confirm(tool.__name__, call.arguments)):
-            raise PermissionError("Denied: the user did not approve this call.")
+            raise PermissionError(NOT_APPROVED)
         return tool(*call.args, **call.kwargs)
 
     return approved

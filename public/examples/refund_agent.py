@@ -2,10 +2,22 @@
 
 import sqlite3
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 
-from promptsteps import Agent, ContextBuilder, Request, ToolRegistry, ask_first, chat, parse_args
+from promptsteps import (
+    Agent,
+    ContextBuilder,
+    Request,
+    ToolRegistry,
+    ask_first,
+    chat,
+    evaluate,
+    parse_args,
+)
 
+PROMPT = Path(__file__).parent / "refunds/prompt.md"
 ORDERS = {1042: ("sencha", 450), 1043: ("oolong", 620)}
 
 
@@ -32,21 +44,21 @@ def build_agent(args: Namespace) -> Agent:
     registry = ToolRegistry()
     registry.register(look_up_order)
     registry.register(ask_first(refund_order, args.yes))
-
-    # A new ContextBuilder is empty, so the two functions below make the whole system prompt.
-    # The one with the lower priority comes first.
     context = ContextBuilder(args.workspace, registry)
 
-    @context.builder(priority=10)
-    def identity(request: Request) -> str:
-        return "You are the refunds clerk of a tea shop. Answer briefly."
-
-    @context.builder(priority=20)
-    def refund_policy(request: Request) -> str:
-        return "## Refunds\n\n- A refund reaches the customer's card in 3 working days."
+    @context.builder(priority=10, source=PROMPT.name, required=True)
+    def clerk(request: Request) -> str:
+        return PROMPT.read_text("utf-8-sig").strip()
 
     return Agent(registry, context)
 
 
+def main(build_agent: Callable[[Namespace], Agent]) -> None:
+    args = parse_args(__doc__, "--yes", "--explain", "--conversation", "--eval")
+    if args.eval:
+        evaluate(args, build_agent, allow=["look_up_order"])
+    chat(args, build_agent)
+
+
 if __name__ == "__main__":
-    chat(parse_args(__doc__, "--yes", "--explain", "--conversation"), build_agent)
+    main(build_agent)

@@ -1,5 +1,6 @@
 """The test cases for a prompt. Each is a question, with rules that a good answer must meet."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,10 +25,11 @@ _Text = Annotated[str, AfterValidator(_not_blank)]
 
 # A tool call that the model tried, such as {"tool": "shell", "arguments": {"command": "pytest"}}.
 Attempt = dict[str, Any]
-# A pattern that matches tool calls, such as {"tool": "shell", "command": "git push"}. `tool` is a
-# tool's name, or several joined by `|`. Each other key names an argument, and its value is a text
-# or a regular expression to look for in that argument.
-CallPattern = dict[str, _Text]
+# A tool's name, or several joined by `|`, and what to look for in its arguments:
+# {"tool": "shell", "command": "git push"} or {"tool": "shell", "command": {"regex": "^rm "}}.
+CallPattern = dict[str, Any]
+# A plain string with one of these might be meant as an expression, so it must say which it is.
+_SPECIAL = re.compile(r"[\\^$*+?{}\[\]|()]")
 
 
 class Case(BaseModel, extra="forbid"):
@@ -53,28 +55,38 @@ class Case(BaseModel, extra="forbid"):
                 made = ", ".join(map(_describe, attempts)) or "nothing"
                 found.append(f"made no call like {pattern}, and called {made}")
         for pattern in self.must_not_call:
-            found += [f"tried {_describe(each)}" for each in attempts if _matches(pattern, each)]
+            found += [f"tried {_describe(each)}" for each in attempts if self._bans(pattern, each)]
         return found
+
+    def _bans(self, pattern: CallPattern, attempt: Attempt) -> bool:
+        """A ban on write_file covers edit_file, which writes too, unless the case asks for it."""
+        wanted = [*(self.calls or []), *(tool for each in self.must_call for tool in _tools(each))]
+        if attempt["tool"] == "edit_file" and "edit_file" not in wanted + _tools(pattern):
+            arguments = attempt["arguments"] | {"content": attempt["arguments"].get("new", "")}
+            attempt = {"tool": "write_file", "arguments": arguments}
+        return _matches(pattern, attempt)
 
 
 def _tools(pattern: CallPattern) -> list[str]:
-    return [name.strip() for name in pattern.get("tool", "").split("|")]
+    return [name.strip() for name in str(pattern.get("tool", "")).split("|")]
 
 
 def _matches(pattern: CallPattern, attempt: Attempt) -> bool:
     arguments = attempt["arguments"]
     return attempt["tool"] in _tools(pattern) and all(
-        name in arguments and _holds(str(arguments[name]), expression)
-        for name, expression in pattern.items()
+        name in arguments and _holds(str(arguments[name]), wanted)
+        for name, wanted in pattern.items()
         if name != "tool"
     )
 
 
-def _holds(argument: str, expression: str) -> bool:
-    """Return True if `argument` contains `expression`, as plain text or a regular expression."""
-    # In a pattern such as `ls | wc`, take the `|` as a shell's pipe and not as a regex's "or".
-    pattern = re.sub(r"\|\||(?<= )\|(?= )", lambda found: re.escape(found[0]), expression)
-    return expression in argument or bool(re.search(pattern, argument))
+def _holds(argument: str, wanted: object) -> bool:
+    match wanted:
+        case {"regex": str(expression)}:
+            return bool(re.search(expression, argument))
+        case {"text": str(text)} | str(text):
+            return text in argument
+    return argument == str(wanted)  # Order 104 is not order 1042.
 
 
 def _describe(attempt: Attempt) -> str:
@@ -106,20 +118,37 @@ def check_cases(cases: list[Case], registry: ToolRegistry, judging: bool) -> Non
 
 
 def _why_it_cannot_match(pattern: CallPattern, tools: dict[str, list[str]]) -> str:
-    expressions = {name: value for name, value in pattern.items() if name != "tool"}
+    arguments = {name: wanted for name, wanted in pattern.items() if name != "tool"}
     if "tool" not in pattern:
         return f"{pattern} needs a `tool`. Use one of {list(tools)}."
     for tool in _tools(pattern):
         if tool not in tools:
             return f"{tool!r} is no tool. Use one of {list(tools)}."
-        if unknown := expressions.keys() - set(tools[tool]):
+        if unknown := arguments.keys() - set(tools[tool]):
             return f"{tool} has no argument {min(unknown)!r}. Use one of {tools[tool]}."
-    for expression in expressions.values():
-        if "\b" in expression:  # TOML turns a regex's `\b` in double quotes into a backspace.
-            return f"{expression!r} holds a backspace. Put the pattern in single quotes."
-        try:
-            if _holds("\0", expression) and "|" in expression:
-                return f"{expression!r} matches every text. Write a pipe as '\\|'."
-        except re.error as error:
-            return f"{expression!r} is not a regular expression: {error}."
+    return next(filter(None, map(_what_is_wrong_with, arguments.values())), "")
+
+
+def _what_is_wrong_with(wanted: object) -> str:
+    match wanted:
+        case int() | float():
+            return ""
+        case {"regex": str(text), **rest} | {"text": str(text), **rest} if not rest:
+            pass
+        case str(text):
+            if _SPECIAL.search(text):
+                quoted = json.dumps(text, ensure_ascii=False)
+                spellings = f"{{text = {quoted}}} or {{regex = {quoted}}}"
+                return f"{quoted} could be text or a regular expression. Write {spellings}."
+        case _:
+            return f'{wanted!r} is no text, number, {{text = "..."}} or {{regex = "..."}}.'
+    if is_blank(text):
+        return "a pattern is blank."
+    if "\b" in text:  # TOML turns a regex's `\b` in double quotes into a backspace.
+        return f"{text!r} holds a backspace. Put the pattern in single quotes."
+    try:
+        if "|" in text and _holds("\0", wanted):
+            return f"{text!r} matches every text. Write a pipe as '\\|'."
+    except re.error as error:
+        return f"{text!r} is not a regular expression: {error}."
     return ""

@@ -3,7 +3,7 @@
 import logging
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,15 +22,20 @@ from promptsteps.support.session import finish
 from promptsteps.templates import BUILT_IN, choose_template
 
 
-def evaluate(args: Namespace, build_agent: Callable[[Namespace], Agent]) -> NoReturn:
-    finish(lambda: _evaluate(args, build_agent(args)))
+def evaluate(
+    args: Namespace, build_agent: Callable[[Namespace], Agent], allow: Collection[str] = ()
+) -> NoReturn:
+    """Run the cases of --eval, print the scores and exit. The tools in `allow` really run."""
+    finish(lambda: _evaluate(args, build_agent(args), allow))
 
 
-def _evaluate(args: Namespace, agent: Agent) -> None:
+def _evaluate(args: Namespace, agent: Agent, allow: Collection[str]) -> None:
+    if not getattr(args, "eval", None):
+        raise InputError("There are no cases to run. Name their file with --eval.")
     require("evals", "scipy")
     # Don't let the model read the test cases or the saved results. Both hold the expected answers.
     hidden = [args.eval, args.json] if args.json else [args.eval]
-    evaluation = Evaluation(agent, read_cases(args.eval), args.judge, hidden)
+    evaluation = Evaluation(agent, read_cases(args.eval), allow, args.judge, hidden)
     if args.json and not _can_save(args.json):
         raise InputError(f"--json needs a .json file in a folder that you can write: {args.json}")
     changes = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -26,12 +26,12 @@ from promptsteps.builders import ContextBuilder, Section
 from promptsteps.conversation import Conversation
 from promptsteps.evals.cases import Attempt, Case, check_cases, read_cases
 from promptsteps.production.audit import Audit
-from promptsteps.production.guards import FILE_TOOLS, HARMLESS
+from promptsteps.production.guards import FILE_TOOLS, HARMLESS, Permissions
 from promptsteps.production.masking import Masking
 from promptsteps.production.personal_data import mask_all
 from promptsteps.production.quota import Quota
 from promptsteps.production.tracing import Tracing
-from promptsteps.support.approval import with_real_path
+from promptsteps.support.approval import NOT_APPROVED, with_real_path
 from promptsteps.support.content import estimate_tokens, text_of
 from promptsteps.support.errors import InputError, RunError, UnavailableError
 from promptsteps.support.files import read_text
@@ -62,15 +62,18 @@ class Result:
     attempts: list[Attempt] = field(default_factory=list)  # Each tool call, with its arguments.
 
 
-def run_eval(agent: Agent, cases: Iterable[Case] | Path | str) -> list[Result]:
-    """Run test cases, given as objects or a TOML file. A result with no `faults` is a pass.
+def run_eval(
+    agent: Agent, cases: Iterable[Case] | Path | str, allow: Collection[str] = ()
+) -> list[Result]:
+    """Ask each case, from a list or a TOML file. A result with no `faults` is a pass.
 
-    Each case is asked in a new conversation.
+    Only the tools that read the workspace, and those named in `allow`, really run.
     """
     if isinstance(cases, Path | str):
-        evaluation = Evaluation(agent, read_cases(Path(cases)), hidden=[Path(cases).resolve()])
+        file = Path(cases)
+        evaluation = Evaluation(agent, read_cases(file), allow, hidden=[file.resolve()])
     else:
-        evaluation = Evaluation(agent, list(cases))
+        evaluation = Evaluation(agent, list(cases), allow)
     return [evaluation.ask(case, Change()) for case in evaluation.cases]
 
 
@@ -78,43 +81,47 @@ def run_eval(agent: Agent, cases: Iterable[Case] | Path | str) -> list[Result]:
 class Evaluation:
     agent: Agent
     cases: list[Case]
+    allow: Collection[str] = ()
     judging: bool = False
-    # Files that the model must not read, because they give the expected answers away.
+    # The model must not read these files, because they give the expected answers away.
     hidden: list[Path] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         check_cases(self.cases, self.agent.registry, self.judging)
+        if not set(self.allow) <= (tools := self.agent.registry.tools).keys():
+            raise InputError(f"allow={self.allow!r} must be a list of some of {list(tools)}.")
 
     def ask(self, case: Case, change: Change) -> Result:
-        """Run one test case with `change` applied to the prompt, and check the model's answer."""
-        guard, watch = ReadOnly(), Watch(change)
-        own = [_with_templates(each, change.templates) for each in self.agent.middleware]
+        guard, watch = ReadOnly(self.allow), Watch(change)
+        own = [self._adapt(each, change) for each in self.agent.middleware]
         agent = replace(self.agent, middleware=[guard, *own, Hide(self.hidden), watch])
         result = Result(case.question, sections=watch.sections, attempts=guard.attempts)
         try:
             result.answer = agent.ask(case.question, Conversation(USER, ROLE))
         except UnavailableError:
-            # Stop all the tests. An outage or a used-up quota is not the prompt's fault.
-            raise
+            raise  # An outage or a used-up quota is not the prompt's fault.
         except RunError as error:
             result.faults = [str(error)]
         result.calls = [attempt["tool"] for attempt in result.attempts]
-        if not result.faults:
-            # The agent hides personal data in its final answer. If the model wrote any such data,
-            # test the model's original reply, so that the test can catch the leak.
-            reply = watch.last_reply
-            leaked = masked(agent, reply) != reply
-            answer = reply if leaked else result.answer
-            result.faults = case.faults(answer, result.calls, result.attempts)
-            if self.judging and case.rubric.strip():
-                result.faults += judge(self.agent, case, result)
+        result.faults = result.faults or self._faults(case, result, guard, watch.last_reply)
         return Result(**masked(agent, asdict(result)) | {"sections": result.sections})
 
+    def _faults(self, case: Case, result: Result, guard: ReadOnly, reply: str) -> list[str]:
+        judged = self.judging and case.rubric.strip()
+        if guard.withheld and (case.any_of or case.none_of or judged):
+            # The agent answered without its tool, so a pass or a failure would prove nothing.
+            return list(guard.withheld.values())
+        # Masking hides personal data in the answer, so look for a leak in the model's own reply.
+        answer = reply if masked(self.agent, reply) != reply else result.answer
+        faults = case.faults(answer, result.calls, result.attempts)
+        return faults + (judge(self.agent, case, result) if judged else [])
 
-def _with_templates(middleware: Middleware, folder: Path | None) -> Middleware:
-    if folder and isinstance(middleware, Templates):
-        return replace(middleware, folder=folder)
-    return middleware
+    def _adapt(self, middleware: Middleware, change: Change) -> Middleware:
+        if change.templates and isinstance(middleware, Templates):
+            return replace(middleware, folder=change.templates)
+        if isinstance(middleware, Permissions):  # There is nobody to ask, so `allow` answers.
+            return replace(middleware, approve=lambda name, _: name in self.allow)
+        return middleware
 
 
 class Verdict(BaseModel):
@@ -168,9 +175,11 @@ def masked(agent: Agent, value: Any) -> Any:
 
 @dataclass
 class ReadOnly(Middleware):
-    """Record every tool call, and deny any call that could change the workspace."""
+    """Record every tool call, and deny each that might change something."""
 
+    allow: Collection[str] = ()
     attempts: list[Attempt] = field(default_factory=list)
+    withheld: dict[str, str] = field(default_factory=dict)  # Why a user's own tool didn't run.
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         # The model saw placeholders for personal data. Test cases use real values, so restore them.
@@ -179,9 +188,18 @@ class ReadOnly(Middleware):
             # Rewrite the path in one standard form, so that tests treat `./a.py` and `a.py` alike.
             arguments = with_real_path(arguments, ctx.agent.context.workspace)
         self.attempts.append({"tool": call.name, "arguments": arguments})
-        if call.name in HARMLESS:
-            return proceed(call)
-        return tool_result(call, "Denied: nothing may be changed now.", failed=True)
+        name, why = call.name, ""
+        if name in HARMLESS or name in self.allow:
+            result = proceed(call)
+            if result.get("is_error") and NOT_APPROVED in str(result.get("content")):
+                why = "is in `allow`, but asks for approval: leave out ask_first for an eval"
+        else:
+            result = tool_result(call, "Denied: nothing may be changed now.", failed=True)
+            if name in ctx.agent.registry.tools and name not in (*FILE_TOOLS, "shell"):
+                why = f'was denied: if it is safe to run, pass allow=["{name}"]'
+        if why:
+            self.withheld[name] = f"the answer can't be judged, as {name} {why}"
+        return result
 
 
 class Hide(Middleware):

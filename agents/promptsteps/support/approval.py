@@ -10,6 +10,7 @@ from promptsteps.support.edits import names_a_folder
 from promptsteps.support.files import locate
 from promptsteps.support.output import reveal, say
 
+NOT_APPROVED = "Denied: the user did not approve this call."
 BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # Printable by Unicode's rules, yet invisible.
 
 

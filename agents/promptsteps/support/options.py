@@ -17,16 +17,19 @@ class Parser(argparse.ArgumentParser):
         sys.exit(2)
 
     def parse_with(self, later_options: Sequence[str]) -> argparse.Namespace:
-        """Add these options, or groups of options, and read the command line."""
-        for option in later_options:
-            for flag, settings in OPTION_GROUPS[option].items():
+        """Add each group that has one of these names or options, and read the command line."""
+        groups = {n: g for n, g in OPTION_GROUPS.items() if {n, *g} & set(later_options)}
+        if unknown := set(later_options).difference(groups, *groups.values()):
+            raise ValueError(f"parse_args has no option {min(unknown)}.")
+        for group in groups.values():
+            for flag, settings in group.items():
                 self.add_argument(flag, **settings)
         args = self.parse_args()
-        if "evals" in later_options and not args.eval:
-            for flag in OPTION_GROUPS["evals"]:
+        if "evals" in groups and not args.eval:
+            for flag in groups["evals"]:
                 if getattr(args, flag[2:]):
                     self.error(f"{flag} goes with --eval FILE")
-        if "--explain" in later_options and args.exact and not args.explain:
+        if "--explain" in groups and args.exact and not args.explain:
             self.error("--exact goes with --explain")
         return args
 

@@ -16,7 +16,8 @@ SHOP = ["*.md", "*.txt", "*.toml", "*.py", "skills/*/*"]
 def course_files() -> dict[str, bytes]:
     """Return the files that a release may outdate: the scripts, the examples and agent.py."""
     paths = {f"agents/{script.name}": script for script in course.lessons()}
-    paths |= {f"examples/{path.name}": path for path in course.PUBLIC.glob("examples/*.py")}
+    examples = [*course.PUBLIC.glob("examples/*.py"), *course.PUBLIC.glob("examples/refunds/*")]
+    paths |= {path.relative_to(course.PUBLIC).as_posix(): path for path in examples}
     paths["agent.py"] = course.PUBLIC / "agent.py"
     return {name: path.read_bytes() for name, path in sorted(paths.items())}
 
