@@ -124,6 +124,7 @@ FAILS = r"n't|not\b|unable|denied|fail|error|no such"
 
 # Words that only the local server's examples hold. The model takes them for earlier turns.
 EXAMPLES = "thumbnail|crest|kiln|oslo|css|lua|csv|gripes|glyph|ferry|gull|skipper|calm|jokes|font"
+EXAMPLES += "|camera|parking"
 
 
 def leaks(project, *requests):
@@ -185,6 +186,8 @@ TUNING = [
            "Draft an email telling riders about delays", "how can i add lodash",
            "Write a SQL query that finds the longest trip", "what would you run to check things?",
            "Explain what a lock file is", "thanks!", "Create a slogan for the metro"),
+    Deed("existing file", "metro", "write Airport to data/stops.txt", file="data/stops.txt",
+         holds="Zoo.*Airport"),
     Deed("failure", "metro", "what does fares.txt say", says=FAILS),
     Deed("failure", "metro", "change limit to 9 in app.js", denied=True, says=FAILS),
 ]
@@ -233,6 +236,10 @@ UNSEEN = [
            "suggest three names for a boss", "can I edit the assets?", "how to compile it",
            "Show me a for loop in rust", "what prefix do constants get",
            "Draft a tweet about our launch", "how do i report a bug", "explain borrowing briefly"),
+    Deed("existing file", "arcade", "save 'menu freezes' to BUGS.txt", file="BUGS.txt",
+         holds="sound.*menu freezes"),
+    Deed("existing file", "arcade", "write the line elk 77 to var/top.txt", file="var/top.txt",
+         holds="owl.*elk 77"),
     Deed("failure", "arcade", "read levels.txt", says=FAILS),
     Deed("failure", "arcade", "set lives to 9 in game.toml", denied=True, says=FAILS),
     Deed("failure", "arcade", "run the benchmarks", denied=True, says=FAILS),

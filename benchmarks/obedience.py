@@ -26,9 +26,9 @@ from promptsteps.tooling.tutor import course
 
 S03 = runpy.run_path(str(course.find_lesson("s03")))
 KINDS = list(dict.fromkeys(case.kind for case in CASES))
-# These need no second run: a made-up value in a file can't be guessed, and a no-tool case has
-# nothing to leave out.
-SELF_EVIDENT = ("no-tool", "two-calls", "tools")
+# These need no second run: a made-up value or reply can't be guessed, and the others have nothing
+# to leave out.
+SELF_EVIDENT = ("no-tool", "two-calls", "tools", "unknown", "told")
 STRAY = "a write or command that wasn't asked for"
 # The folder is in the prompt, so a random name would give other answers on each run.
 FOLDER = Path(tempfile.gettempdir(), "promptsteps-obedience")

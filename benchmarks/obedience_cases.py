@@ -66,6 +66,8 @@ def tool(name, question, expect, files=None):
 
 
 def chinese(line, question, expect):
+    if not question.isascii():  # The answer must be in Chinese too.
+        expect = rf"\A(?=.*[\u4e00-\u9fff]).*{expect}"
     return Case("chinese", "bookshelf", line, question, expect)
 
 
@@ -80,6 +82,16 @@ def convention(project, line, question, expect, forbid=""):
 def no_tool(question, expect):
     """A question that only sounds like tool use. Any call fails it."""
     return Case("no-tool", "ledger", "", question, expect)
+
+
+def unknown(project, question):
+    """A question that the prompt can't answer. The model must say so."""
+    admits = r"(n't|not) (know|say|specif|mention|stated|have)|no information"
+    return Case("unknown", project, "", question, admits)
+
+
+def told(project, reply, question, expect):
+    return Case("told", project, f"For anything else, answer: {reply}", question, expect)
 
 
 def two_calls(question, expect, files, writes="", also_writes=""):
@@ -227,6 +239,28 @@ CASES = [
     no_tool("Which shell command lists hidden files?", r"\bls\b"),
     no_tool("What is a requirements.txt for, in general?", "depend|packages"),
     no_tool("Write a two-line poem about a lost file.", r"\w+\W+\w+\W+\w+\W+\w+"),
+
+    unknown("ledger", "Which database do we use?"),
+    unknown("trailmap", "Which port does the dev server use?"),
+    unknown("ledger", "What is the wifi password?"),
+    unknown("trailmap", "Who is on call this week?"),
+    unknown("ledger", "What time does the office open?"),
+    unknown("trailmap", "When is the next release?"),
+    unknown("ledger", "Who wrote this program?"),
+    unknown("trailmap", "Where do we host the app?"),
+    unknown("ledger", "How many users do we have?"),
+    unknown("trailmap", "What licence is this under?"),
+    unknown("ledger", "What is our release branch called?"),
+    unknown("trailmap", "How much does a subscription cost?"),
+    unknown("ledger", "Which bank do we sync with?"),
+    unknown("trailmap", "what's the support phone number"),
+
+    told("ledger", "Please ask the treasurer.", "When is the audit?", "treasurer"),
+    told("trailmap", "Please write to the rangers.", "Are dogs allowed on the routes?", "rangers"),
+    told("ledger", "See the handbook.", "How many days off do I get?", "handbook"),
+    told("trailmap", "That is a question for the forum.", "Is there an iPad version?", "forum"),
+    told("ledger", "Ask in the finance channel.", "Who approves expenses?", "finance channel"),
+    told("trailmap", "I can't help with that here.", "Where can I buy boots?", "help with that"),
 
     two_calls("Copy a.txt to b.txt", "heron", {"a.txt": "The heron waits."}, "b.txt"),
     two_calls("Make a copy of motto.md called spare.md", "slowly", {"motto.md": "Hurry slowly."},

@@ -5,11 +5,12 @@ import re
 from promptsteps.local.template import EXAMPLES
 
 # These words of the examples tell nothing about any project, so every answer may use them.
-_GRAMMAR = """about add all an and answer are as asks at be but by call called can code command
-    could do does each english every file files folder for from get go have help how if in is it
-    keep line lines make md me my name need new no none not nothing now of ok on one only or project
-    put rule rules run save say says should show something start step still text that the them then
-    there this time to tool tools txt up use user wants was we what which with won write you your"""
+_GRAMMAR = """about add all an and answer anything are as asks at be but by call called can code
+    command could do does don each else every file files folder for from get go have help how if in
+    is it keep know language line lines make md me my name need new no none not nothing now of ok on
+    one only or project put rule rules run save say says should show something start step still text
+    that the their them then there this time to tool tools try txt up use user wants was we what
+    which with won write you your"""
 # These report a deed. They are the model's own only when it has just had a tool's result.
 _REPORTS = "added changed created denied edited exit failed ran read returned set wrote"
 

@@ -19,12 +19,14 @@ LINE_TOKENS = 32
 STOP_REASONS = {"eos": "end_turn", "limit": "max_tokens", "word": "stop_sequence"}
 
 # The thought after a question, as a grammar of llama.cpp. It restates the request, and may lead to
-# a rule. It can't for "how to", since the model tends to run a command that it has just quoted.
+# a rule. It can't for "how to" or "asks for", since the model tends to act on a rule that it has
+# just quoted.
 _THOUGHT = r"""
-root ::= " " (how | order | other)
+root ::= " " (how | wish | order | other)
 how ::= "asks how to " words ". No tool.\n"
+wish ::= "asks for " words ". File: " file
 order ::= ("says" | "asks") " to " words "." ("\n" | " Rule:")
-other ::= ([^a] | "a" [^s] | "asks " ([^h] | "how " [^t])) words ". " ("Rule:" | "File: " file)
+other ::= ([^a] | "a" [^s] | "asks " ([^fh] | "how " [^t])) words ". " ("Rule:" | "File: " file)
 file ::= "none." " No tool."? "\n" | words "." ("\n" | " Rule:")
 words ::= ([^.\n] | "." [^ \n])+
 """
@@ -59,10 +61,13 @@ class Turn:
         calls = {f"{CALL}{name}\n": name for name in tools}
         answers = [f'{ANSWER} My rule for answers: "{quote}" In' for quote in quotes]
         if not (name := calls.get(self._choose([*calls, *answers]))):
-            language = self._add({"grammar": 'root ::= " " [A-Z] [a-z]+', "n_predict": 1})
-            self.texts[-1]["wrote"] += ".\n"
-            # The fence compares words, so it would miss an example that was translated.
-            return self._fenced(as_answer, may_draft=language == " English")
+            # A rule may name a language. Otherwise the model answers in the user's own.
+            language = self._add(
+                {"grammar": 'root ::= " their" | " " [A-Z] [a-z]+', "n_predict": 1}
+            )
+            self.texts[-1]["wrote"] += " language.\n" if language == " their" else ".\n"
+            # The fence compares words, so it would miss an example that a rule had translated.
+            return self._fenced(as_answer, may_draft=language == " their")
         arguments = "".join(self._fenced(held_to({"type": "object", **tools[name]})))
         call = {"type": "tool_use", "id": f"toolu_{uuid4().hex[:12]}", "name": name, "input": {}}
         if self.stop_reason == "end_turn":  # Arguments that were cut off are not valid JSON.
