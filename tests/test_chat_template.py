@@ -93,7 +93,7 @@ def test_a_request_with_no_tools_never_meets_the_examples(llama, workspace):
     [
         (["We rebuilt a Thumbnail."], False),
         (["1. Be calm."], False),
-        (["I wrote it."], False),
+        (["I changed it."], False),
         ([" Spanish"], False),
         (["Step: call read_file\n", '{"path": "gripes.txt"}'], False),
         (["Our kiln is in Leeds."], True),

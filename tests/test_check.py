@@ -57,7 +57,7 @@ LIMIT = "project_doc_max_bytes = 900\n[tools]\n"
 FAILURES = {
     "a signpost": (SHARED | {"CLAUDE.md": "Follow AGENTS.md."}, "CLAUDE.md", "skips AGENTS.md"),
     "a copy that lacks a rule": (SHARED | {"CLAUDE.md": "- Use tabs."}, "CLAUDE.md", "skips"),
-    "in .claude": (SHARED | {".claude/CLAUDE.md": "A."}, "CLAUDE.md", "\n@AGENTS.md"),
+    "in .claude": (SHARED | {".claude/CLAUDE.md": "A."}, ".claude/CLAUDE.md", "\n@../AGENTS.md"),
     "a personal file": (SHARED | {"CLAUDE.local.md": "A."}, "CLAUDE.md", "CLAUDE.local.md"),
     "shut out below": (SHARED | {"api/CLAUDE.md": "A."}, "CLAUDE.md", "started in api/"),
     "a package": (BOTH | {"api/AGENTS.md": "Use"}, "api/CLAUDE.md", "api/AGENTS.md"),

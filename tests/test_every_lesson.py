@@ -228,4 +228,5 @@ def test_a_lesson_keeps_the_tools_builders_and_hooks_of_the_one_before(workspace
         ]
 
     before = parts(LESSONS[LESSONS.index(lesson) - 1])
+    before = [part for part in before if part != "workspace_memory"]  # s07 replaces it.
     assert [part for part in parts(lesson) if part in before] == before

@@ -29,7 +29,8 @@ def session(api, workspace, monkeypatch):
 
     @contextmanager
     def session(arguments):
-        with at_a_terminal(arguments) as screen:
+        # libedit passes a Ctrl-C on to its whole process group, which must not be pytest's.
+        with at_a_terminal(arguments, start_new_session=True) as screen:
             screen.until("? ")
             yield screen
 

@@ -57,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         if not grammar:
             return writes.pop(0) if writes else "ok"
         if body["prompt"].endswith('" In'):
-            return writes.pop(0) if writes and writes[0][0] == " " else " English"
+            return writes.pop(0) if writes and writes[0][0] == " " else " their"
         if body.get("stop"):
             return writes.pop(0) if writes and str(writes[0]).endswith("Rule:") else " thinks."
         line = body["prompt"].rpartition("\n")[2]
