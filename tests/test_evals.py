@@ -432,8 +432,11 @@ def test_no_option_lets_an_eval_run_a_tool(evaluate, api, workspace):
 
 @pytest.mark.parametrize(("program", "tried"), [("refund_agent", True), ("refund_guard", False)])
 def test_the_refund_clerks_eval_refunds_nothing(run, api, workspace, program, tried):
-    examples = ROOT / "public/examples"
+    examples, gate = ROOT / "public/examples", ["--threshold", "30"]
     api.script(lambda r: says("Done.") if results_of(r) else calls("refund_order", order=1043))
-    result = run(examples / f"{program}.py", "--yes", "--eval", f"{examples}/refunds/cases.toml")
+    result = run(
+        examples / f"{program}.py", "--yes", "--eval", f"{examples}/refunds/cases.toml", *gate
+    )
+    assert result.returncode == tried
     assert "of 10" in result.stdout and "Please refund order 1043." not in result.stdout
     assert ("I want my money back." in result.stdout, list(workspace.iterdir())) == (tried, [])

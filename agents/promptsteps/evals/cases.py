@@ -34,14 +34,12 @@ _SPECIAL = re.compile(r"[\\^$*+?{}\[\]|()]")
 
 class Case(BaseModel, extra="forbid"):
     question: _Text
-    any_of: list[_Text] = []  # The answer must contain at least one of these words.
-    none_of: list[_Text] = []  # The answer must contain none of these words.
-    # If this list is given, the model must call every tool in it and no other tool.
-    calls: list[str] | None = None
-    must_call: list[CallPattern] = []  # Each pattern must match at least one tool call.
-    must_not_call: list[CallPattern] = []  # No tool call may match any of these patterns.
-    # A description of a good answer. With --judge, a model checks the agent's answer against it.
-    rubric: str = ""
+    any_of: list[_Text] = []  # The answer must have one of these words,
+    none_of: list[_Text] = []  # and none of these.
+    calls: list[str] | None = None  # The model must call these tools, and no others.
+    must_call: list[CallPattern] = []  # Each pattern must match a call,
+    must_not_call: list[CallPattern] = []  # and none of these may.
+    rubric: str = ""  # What a good answer is like, for --judge.
 
     def faults(self, answer: str, called: list[str], attempts: Sequence[Attempt] = ()) -> list[str]:
         # An answer of `3,12` could be one number or two, so assume whichever makes the test fail.
@@ -147,8 +145,9 @@ def _what_is_wrong_with(wanted: object) -> str:
     if "\b" in text:  # TOML turns a regex's `\b` in double quotes into a backspace.
         return f"{text!r} holds a backspace. Put the pattern in single quotes."
     try:
-        if "|" in text and _holds("\0", wanted):
-            return f"{text!r} matches every text. Write a pipe as '\\|'."
+        matches_anything = _holds("\0", wanted)
     except re.error as error:
         return f"{text!r} is not a regular expression: {error}."
+    if "|" in text and matches_anything:
+        return f"{text!r} matches every text. Write a pipe as '\\|'."
     return ""

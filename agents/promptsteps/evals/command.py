@@ -141,7 +141,7 @@ def _points(score: Score) -> str:
 
 def check_templates(folder: Path, agent: Agent, cases: list[Case]) -> None:
     kinds = {path.stem for path in BUILT_IN.glob("*.md")}
-    kinds |= {section.name.partition(":")[0] for section in _sections(agent, cases)}
+    kinds |= {section.kind for section in _sections(agent, cases)}
     files = [
         path
         for path in sorted(folder.glob("[!.]*"))

@@ -26,10 +26,9 @@ def pass_rate(results: list[Result]) -> Score:
 
 
 def gain(old: list[Result], new: list[Result]) -> Score:
-    """Return how much the pass rate rose from the test run `old` to the test run `new`."""
+    """Return how much the pass rate rose from the run `old` to the run `new`."""
     changes = [bool(a.faults) - bool(b.faults) for a, b in zip(old, new, strict=True)]
-    # If no test case changed between the two runs, the margin of error would be zero, which would
-    # wrongly claim certainty. So add two imaginary cases: one that improved and one that got worse.
+    # Add one imaginary win and one loss. Otherwise a run with no change would claim certainty.
     size = len(changes) + 2
     won, lost = (changes.count(1) + 1) / size, (changes.count(-1) + 1) / size
     margin = 1.96 * math.sqrt((won + lost - (won - lost) ** 2) / size)
