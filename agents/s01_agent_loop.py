@@ -8,10 +8,10 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-# The kit module connects to a model, and handles command-line options, printing, errors and files.
+# kit holds what no lesson teaches: connecting, options, printing and files.
 from promptsteps import kit
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
@@ -55,7 +55,7 @@ def run_tool(call: ToolUseBlock, tools: kit.Tools) -> ToolResultBlockParam:
         if call.name != "read_file" or not isinstance(path, str):
             raise ValueError("The only tool is read_file, and its path must be a string.")
         text, failed = tools.read_file(path, offset), False
-    except Exception as error:  # Send the error to the model, so that it can try another way.
+    except Exception as error:  # Tell the model, so that it can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-# The kit module connects to a model, and handles command-line options, printing, errors and files.
+# kit holds what no lesson teaches: connecting, options, printing and files.
 from promptsteps import kit
 
 from pydantic import TypeAdapter, validate_call
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
@@ -45,10 +45,10 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            # validate_call checks the model's arguments against the tool's type hints.
+            # A model can send anything, so check it against the type hints.
             tool = validate_call(self.tools[call.name])
             text, failed = kit.clip(tool(**call.input)), False
-        except Exception as error:  # Send the error to the model, so that it can try another way.
+        except Exception as error:  # Tell the model, so that it can try another way.
             text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 

@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-# The kit module connects to a model, and handles command-line options, printing, errors and files.
+# kit holds what no lesson teaches: connecting, options, printing and files.
 from promptsteps import kit
 
 from pydantic import TypeAdapter, validate_call
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
@@ -49,7 +49,7 @@ class ContextBuilder:
         )
 
     def _load_workspace_memory(self) -> str:
-        # Read the instruction file each time, so that an edit to it applies to the next question.
+        # Read the file each time, so that an edit applies to the next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
             if text := kit.read_if_present(self.workspace / name):
@@ -86,16 +86,16 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            # validate_call checks the model's arguments against the tool's type hints.
+            # A model can send anything, so check it against the type hints.
             tool = validate_call(self.tools[call.name])
             text, failed = kit.clip(tool(**call.input)), False
-        except Exception as error:  # Send the error to the model, so that it can try another way.
+        except Exception as error:  # Tell the model, so that it can try another way.
             text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
 
 def agent_loop(query: str, registry: ToolRegistry, context: ContextBuilder) -> str:
-    # Build the prompt before the loop, so that each model call for this question gets the same one.
+    # Build it once, so that every call for this question gets the same prompt.
     system = context.build_system_prompt()
     client: Anthropic
     client, model = kit.connect()

@@ -13,7 +13,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-# The kit module connects to a model, and handles command-line options, printing, errors and files.
+# kit holds what no lesson teaches: connecting, options, printing and files.
 from promptsteps import kit
 from promptsteps.builders import ContextBuilder, Request
 from promptsteps.prompt_table import explain
@@ -21,7 +21,7 @@ from promptsteps.support.experience import recall
 
 from pydantic import TypeAdapter, validate_call
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
@@ -45,7 +45,7 @@ def add_builders(context: ContextBuilder) -> None:
 
     @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
     def workspace_memory(request: Request) -> str:
-        # Read the instruction file each time, so that an edit to it applies to the next question.
+        # Read the file each time, so that an edit applies to the next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
             if text := kit.read_if_present(context.workspace / name):
@@ -97,17 +97,17 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            # validate_call checks the model's arguments against the tool's type hints.
+            # A model can send anything, so check it against the type hints.
             tool = validate_call(self.tools[call.name])
             text, failed = kit.clip(tool(**call.input)), False
-        except Exception as error:  # Send the error to the model, so that it can try another way.
+        except Exception as error:  # Tell the model, so that it can try another way.
             text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
 
 def agent_loop(query: str, registry: ToolRegistry, context: ContextBuilder) -> str:
     messages: list[MessageParam] = [{"role": "user", "content": query}]
-    # Build the prompt before the loop, so that each model call for this question gets the same one.
+    # Build it once, so that every call for this question gets the same prompt.
     prompt = context.build(Request(query, messages))
     messages = [*prompt.before, *messages, *prompt.after]
     client: Anthropic

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-# The kit module connects to a model, and handles command-line options, printing, errors and files.
+# kit holds what no lesson teaches: connecting, options, printing and files.
 from promptsteps import kit
 from promptsteps.builders import ContextBuilder, Request
 from promptsteps.conversation import Conversation
@@ -21,7 +21,7 @@ from promptsteps.support.experience import recall
 
 from pydantic import TypeAdapter, validate_call
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import ToolParam, ToolResultBlockParam, ToolUseBlock
 
@@ -47,7 +47,7 @@ def add_builders(context: ContextBuilder) -> None:
 
     @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
     def workspace_memory(request: Request) -> str:
-        # Read the instruction file each time, so that an edit to it applies to the next question.
+        # Read the file each time, so that an edit applies to the next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
             if text := kit.read_if_present(context.workspace / name):
@@ -101,10 +101,10 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            # validate_call checks the model's arguments against the tool's type hints.
+            # A model can send anything, so check it against the type hints.
             tool = validate_call(self.tools[call.name])
             text, failed = kit.clip(tool(**call.input)), False
-        except Exception as error:  # Send the error to the model, so that it can try another way.
+        except Exception as error:  # Tell the model, so that it can try another way.
             text, failed = kit.clip(f"{type(error).__name__}: {error}"), True
         return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
 
@@ -115,8 +115,7 @@ def agent_loop(
     messages = chat.messages
     messages.append({"role": "user", "content": query})
     for _ in range(kit.MAX_STEPS):
-        # If the prompt has changed, tell the model in the newest message. Text that was already
-        # sent stays the same, because the API charges less for text that it has seen before.
+        # Changes go in the newest message, so that all before it stays cached.
         chat.update(context.build(Request(query, messages)), registry.schemas())
         client: Anthropic
         client, model = kit.connect()
@@ -126,7 +125,6 @@ def agent_loop(
             system=chat.system,
             tools=chat.tools,
             messages=messages,
-            # Ask the API to cache the request up to its last message, for the next call to reuse.
             cache_control={"type": "ephemeral"},
         )
         chat.add_reply(response)

@@ -51,7 +51,7 @@ class AgentError(Exception):
 
 
 def build_sections(workspace: Path, tool_names: list[str]) -> dict[str, str]:
-    """Build the parts ("sections") of the system prompt, and return each text under its name."""
+    """Build the sections of the system prompt, each under its name."""
     return {
         "identity": IDENTITY,
         "runtime_context": "## Runtime Context\n\n"
@@ -167,8 +167,7 @@ def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any
                 messages=chat.with_cache_mark(),
             )
         except anthropic.BadRequestError as error:
-            # A resumed conversation may hold thinking (reasoning text) from a different model,
-            # which the API rejects. Delete the thinking and try again.
+            # A resumed conversation may hold another model's thinking, which the API rejects.
             if re.search("thinking|signature|is bound to", str(error)) and chat.drop_thinking():
                 continue
             raise
@@ -273,7 +272,7 @@ def run_tool(call: Any, registry: Registry, tools: Tools, yes: bool) -> dict[str
     name, arguments = call["name"], call["input"]
     say(f"> {name} {arguments!r:.200}")
     try:
-        # validate_call checks the model's arguments against the tool's type hints.
+        # A model can send anything, so check it against the type hints.
         tool = validate_call(registry[name])
         if name in ("write_file", "edit_file"):
             require_file_name(arguments["path"])
@@ -283,7 +282,7 @@ def run_tool(call: Any, registry: Registry, tools: Tools, yes: bool) -> dict[str
         if not (name == "read_file" or yes or confirm(f"{name} {arguments!r}")):
             raise AgentError("Denied: the user did not approve this call.")
         text, failed = str(tool(**arguments)) or "(no output)", False
-    except Exception as error:  # Send the error to the model, so that it can try another way.
+    except Exception as error:  # Tell the model, so that it can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     text, half = hide_keys(text), tools.result_chars // 2 - 20
     if len(text) > tools.result_chars:

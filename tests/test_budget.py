@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from fake_api import Reply, all_text, calls, count_tokens, says, system_of
 from helpers import assert_failed, first_and_last, write
 from promptsteps import InputError, Section
-from promptsteps.budget import fit
-from promptsteps.builders import ESSENTIAL, join
+from promptsteps.budget import ESSENTIAL, fit
+from promptsteps.builders import join
 
 LONG = "".join(f"- Root rule {n}.\n" for n in range(2000))
 texts = st.builds(

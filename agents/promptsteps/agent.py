@@ -1,4 +1,4 @@
-"""Lesson s06: the agent loop and its tools, with hooks: methods that run around each step."""
+"""Lesson s06: the agent loop, its five hooks and its tools."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from promptsteps.support.settings import KEYS, URL, load_settings
 if TYPE_CHECKING:
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
 
-# Type hints for an agent's actions: answer a question, get a reply, run a tool, send a request.
+# The types of `proceed`, one for each hook that has it.
 Ask = Callable[[str], str]
 Reason = Callable[[], "Message"]
 Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
@@ -35,7 +35,7 @@ Send = Callable[[dict[str, Any]], "Message"]
 
 T = TypeVar("T")
 
-# A running tool can read this variable to find out which agent called the tool.
+# A running tool reads this to find the agent that called it.
 current_question: ContextVar[CallContext] = ContextVar("current_question")
 
 
@@ -50,17 +50,14 @@ class Stage(IntEnum):
 
 @dataclass(kw_only=True)
 class CallContext(Request):
-    """Information about the question that the agent is answering. Each `Middleware` method gets it.
-
-    To remember a value until this question is answered, put the value in the `state` dictionary.
-    """
+    """What a hook knows of the question. Keep scratch values in `state`, and not on `self`."""
 
     agent: Agent
     conversation: Conversation
     step: int = 1
     prompt: Prompt = field(default_factory=Prompt)  # The prompt, as built so far.
     calls_run: list[str] = field(default_factory=list)  # The ids of the tool calls that really ran.
-    offline: bool = False  # `offline` is True when the prompt will be printed and not sent.
+    offline: bool = False  # The prompt will be printed, and not sent.
 
     @property
     def model(self) -> str:
@@ -82,12 +79,8 @@ class CallContext(Request):
 
 
 class Middleware:
-    """A base class for plug-ins that run code around an agent's actions, such as running a tool.
+    """Override the hooks that you need. In each, call `proceed` to let the action go ahead."""
 
-    Override the methods you need. In each, call the `proceed` argument to let the action go ahead.
-    """
-
-    # Middleware with an earlier `prompt_stage` gets to change the system prompt first.
     prompt_stage: ClassVar[Stage] = Stage.EDIT
 
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
@@ -139,8 +132,7 @@ class Agent:
                 changed = each.on_system_prompt(ctx, list(prompt.sections))
                 prompt.sections = [section for section in changed if section.text.strip()]
             except Exception as error:
-                # Carry on only if the crash was in an optional edit to the prompt. Other steps,
-                # such as hiding personal data, are not safe to skip.
+                # An edit can be skipped. A later stage, such as masking, can't be.
                 if isinstance(error, InputError) or each.prompt_stage > Stage.EDIT:
                     ctx.stop(name, error)
                 else:
@@ -159,7 +151,7 @@ class Agent:
         except BadRequestError as error:
             if not re.search("thinking|signature|is bound to", str(error)):
                 raise
-        # The API rejected thinking (reasoning text) from a different model. Delete it and retry.
+        # The API rejected thinking that another model wrote, so try again without it.
         ctx.conversation.drop_thinking()
         return self._send(ctx, *more)
 
@@ -207,7 +199,7 @@ class Agent:
             if response.stop_reason != "tool_use":
                 return final_text(response)
             calls = [block for block in response.content if block.type == "tool_use"]
-            # Give the middleware a copy of each tool call, so that it can't alter the conversation.
+            # A hook gets a copy of the call, so that it can't change the past.
             chat.messages.append({"role": "user", "content": [act(deepcopy(c)) for c in calls]})
         raise StepLimitError(self.max_steps)
 
@@ -223,16 +215,17 @@ class Agent:
         finally:
             current_question.reset(outer)
 
-    def _wrap(self, hook: str, ctx: CallContext, core: Callable[..., T]) -> Callable[..., T]:
-        """Wrap the function `core` in each of the agent's plug-ins. The first is the outermost."""
+    def _wrap(self, hook: str, ctx: CallContext, action: Callable[..., T]) -> Callable[..., T]:
+        # Wrap from the inside out, so that the first middleware ends up outermost.
+        for each in reversed(self.middleware):
+            action = _around(getattr(each, hook), ctx, action)
+        return action
 
-        def call(index: int, *value: Any) -> T:
-            if index == len(self.middleware):
-                return core(*value)
-            result: T = getattr(self.middleware[index], hook)(ctx, *value, partial(call, index + 1))
-            return result
 
-        return partial(call, 0)
+def _around(
+    method: Callable[..., T], ctx: CallContext, proceed: Callable[..., T]
+) -> Callable[..., T]:
+    return lambda *arguments: method(ctx, *arguments, proceed)
 
 
 @dataclass
@@ -258,10 +251,10 @@ class ToolRegistry:
         try:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
-            # validate_call checks the model's arguments against the tool's type hints.
+            # A model can send anything, so check it against the type hints.
             tool = validate_call(self.tools[call.name])
             return tool_result(call, tool(**call.input))
-        except Exception as error:  # Send the error to the model, so that it can try another way.
+        except Exception as error:  # Tell the model, so that it can try another way.
             return tool_result(call, f"{type(error).__name__}: {error}", failed=True)
 
 

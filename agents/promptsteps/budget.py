@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from promptsteps import local
 from promptsteps.agent import Ask, CallContext, Middleware, Stage
-from promptsteps.builders import ESSENTIAL, SEPARATOR, Section, join
+from promptsteps.builders import SEPARATOR, Section, join
 from promptsteps.conversation import Conversation
 from promptsteps.support.content import estimate_tokens, text_of
 from promptsteps.support.counting import count_system, known_window
@@ -28,10 +28,23 @@ log = logging.getLogger("promptsteps.prompt")
 
 T = TypeVar("T")
 
+ESSENTIAL = 100  # Such a section is never cut.
+KEEP = {
+    "identity": ESSENTIAL,
+    "runtime_context": 90,
+    "workspace_memory": 80,
+    "instructions": 80,  # One less for each folder above the workspace.
+    "memory": 45,
+    "bootstrap": 40,
+    "tool_hint": 30,
+    "skill": 25,
+    "skills": 20,
+    "project": 10,
+}
+
 ASSUMED_WINDOW = 200_000
-# The system prompt may fill 25% of the context window (the most text that the model can read).
+# These two are shares of the context window.
 PROMPT_SHARE = 0.25
-# When the conversation fills 70% of the model's context window, a summary replaces it.
 SUMMARISE_AT = 0.7
 SUMMARY_REQUEST = (
     "Summarise this conversation for yourself: what the user told you, what was decided and done, "
@@ -40,26 +53,24 @@ SUMMARY_REQUEST = (
 
 # If cutting a section would leave fewer bytes than this, drop it all: only a heading would remain.
 MIN_HEAD_BYTES = 80
+_TOO_SMALL = "The shortest system prompt takes {tokens} tokens. Raise --budget from {budget}."
 
 
 @dataclass
 class Fitted:
     sections: list[Section]
-    cuts: dict[str, str]  # How much was cut from each section of the prompt, by section name.
+    cuts: dict[str, str]  # How much each section lost.
 
 
 @dataclass
 class Budget(Middleware):
-    """Shorten a system prompt that is over a size limit. The `tokens` field can set the limit."""
-
     prompt_stage = Stage.FIT
     tokens: int | None = None
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         budget = self.tokens or int((_window(ctx) or ASSUMED_WINDOW) * PROMPT_SHARE)
         stable = [section for section in sections if section.stable]
-        # Counting tokens is slow. A text never has more tokens than bytes, so there is no need to
-        # count them if the prompt's size in bytes is within the token limit.
+        # A text never has more tokens than bytes, so a short prompt needs no count.
         if len(join(stable).encode()) <= budget:
             return sections
         estimating = ctx.offline
@@ -81,42 +92,52 @@ class Budget(Middleware):
         return fitted.sections + [section for section in sections if not section.stable]
 
 
+def importance(section: Section) -> int:
+    if section.keep != Section.keep or section.kind not in KEEP:  # Its own number comes first.
+        return section.keep
+    return KEEP[section.kind] - int(section.values.get("folders_up", 0))
+
+
 def fit(sections: list[Section], budget: int, count: Callable[[str], int]) -> Fitted:
-    """Cut the prompt's sections until they fit in `budget` tokens."""
     fitted = Fitted(sections, {})
     room = _size(join(sections))
     while (tokens := count(join(fitted.sections))) > budget:
         if room == 0:
-            raise InputError(
-                f"The shortest system prompt takes {tokens} tokens. Raise --budget from {budget}."
-            )
-        # Counting tokens is slow, so estimate how many bytes will fit and cut straight to that.
+            raise InputError(_TOO_SMALL.format(tokens=tokens, budget=budget))
+        # Each count is a network call, so guess how many bytes will fit, and aim a little low.
         room = int(min(room, _size(join(fitted.sections))) * budget / tokens * 0.95)
         fitted = _shrink(sections, room)
     return fitted
 
 
 def _shrink(sections: list[Section], room: int) -> Fitted:
-    """Cut the prompt's least important sections to fit `room` bytes, without reordering any."""
-    names = [section.name for section in sections if section.keep < ESSENTIAL]
-    marker_room = max(_size(_dropped(names, 0)), min(_size(_dropped(names, room)), room // 5))
+    marker_room = _room_for_marker(sections, room)
     room -= marker_room
-    kept, cuts, dropped = {}, {}, []
-    for index, section in sorted(enumerate(sections), key=lambda each: -each[1].keep):
+    texts = {}
+    for place, section in sorted(enumerate(sections), key=lambda each: -importance(each[1])):
         room -= len(SEPARATOR)
-        if _size(section.text) <= room or section.keep >= ESSENTIAL:
-            kept[index] = section
-        elif head := _head(section, room):
-            kept[index] = replace(section, text=head)
-            cuts[section.name] = f"all but the first {_size(head) / _size(section.text):.0%}"
-        else:
-            dropped.append(section.name)
-            cuts[section.name] = "all of it"
+        is_whole = _size(section.text) <= room or importance(section) >= ESSENTIAL
+        texts[place] = section.text if is_whole else _head(section, room)
         room -= _size(section.text)
-    result = [kept[index] for index in sorted(kept)]
-    if dropped:
-        result.append(Section("cuts", _dropped(dropped, marker_room), "the budget"))
-    return Fitted(result, cuts)
+    return _with_cuts_named(sections, texts, marker_room)
+
+
+def _room_for_marker(sections: list[Section], room: int) -> int:
+    names = [section.name for section in sections if importance(section) < ESSENTIAL]
+    return max(_size(_dropped(names, 0)), min(_size(_dropped(names, room)), room // 5))
+
+
+def _with_cuts_named(sections: list[Section], texts: dict[int, str], marker_room: int) -> Fitted:
+    """Put what is left of each section back in its place, and say what is gone."""
+    cuts, dropped = {}, []
+    for section, text in ((sections[place], text) for place, text in texts.items()):
+        if text != section.text:
+            share = _size(text) / _size(section.text)
+            cuts[section.name] = f"all but the first {share:.0%}" if text else "all of it"
+            dropped += [] if text else [section.name]
+    kept = [replace(each, text=texts[n]) for n, each in enumerate(sections) if texts[n]]
+    marker = [Section("cuts", _dropped(dropped, marker_room), "the budget")] if dropped else []
+    return Fitted(kept + marker, cuts)
 
 
 def _head(section: Section, room: int) -> str:
@@ -124,7 +145,7 @@ def _head(section: Section, room: int) -> str:
     room -= _size(marker) + len("\n```")
     if room < MIN_HEAD_BYTES:
         return ""
-    # Slicing bytes can split a multi-byte character. errors="ignore" drops the broken piece.
+    # The slice may split a character, so drop the broken piece.
     head = section.text.encode()[:room].decode(errors="ignore")
     if (line_end := head.rfind("\n")) > len(head) * 0.8:
         # Cut at the end of a line, because half of an instruction can mean its opposite.
@@ -143,26 +164,35 @@ def _size(text: str) -> int:
 
 
 class Summarise(Middleware):
-    """Replace the conversation with a summary before it grows too long for the model to read."""
-
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         chat = ctx.conversation
-        size = max(chat.size, estimate_request(vars(chat))) + estimate_tokens(question)
-        if chat.size and size > (_window(ctx) or ASSUMED_WINDOW) * SUMMARISE_AT:
+        if _is_nearly_full(ctx, question):
             reply = _ask_for_summary(ctx)
-            summary = text_of(reply.content)
-            if not summary.strip() or reply.stop_reason in ("refusal", "tool_use"):
-                raise RunError("The conversation is full, and has no summary. Start a new one.")
-            if reply.stop_reason in ("end_turn", "stop_sequence"):
-                log.warning("The history neared the context window, so a summary replaces it.")
-                _say_if_assumed(ctx)
+            if summary := _finished_summary(ctx, reply):
                 chat.restart()
                 note = f'<note name="summary">\nThe conversation so far:\n{summary}\n</note>\n'
                 chat.messages.append({"role": "user", "content": note})
-            else:
-                log.warning("The summary of the history was cut off, so the history is kept.")
             chat.count(reply)
         return _overflow_as_error(proceed, question)
+
+
+def _is_nearly_full(ctx: CallContext, question: str) -> bool:
+    chat = ctx.conversation
+    size = max(chat.size, estimate_request(vars(chat))) + estimate_tokens(question)
+    return bool(chat.size) and size > (_window(ctx) or ASSUMED_WINDOW) * SUMMARISE_AT
+
+
+def _finished_summary(ctx: CallContext, reply: Message) -> str:
+    """Return the summary, or "" if it was cut off, since half of one would lose the rest."""
+    summary = text_of(reply.content)
+    if not summary.strip() or reply.stop_reason in ("refusal", "tool_use"):
+        raise RunError("The conversation is full, and has no summary. Start a new one.")
+    if reply.stop_reason not in ("end_turn", "stop_sequence"):
+        log.warning("The summary of the history was cut off, so the history is kept.")
+        return ""
+    log.warning("The history neared the context window, so a summary replaces it.")
+    _say_if_assumed(ctx)
+    return summary
 
 
 def _ask_for_summary(ctx: CallContext) -> Message:

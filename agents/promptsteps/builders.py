@@ -1,7 +1,7 @@
-"""Lesson s04: functions called builders each write a part of the prompt, which is then merged.
+"""Lesson s04: each builder writes a part of the prompt, and `ContextBuilder` runs them in order.
 
-A prompt stays a list of named parts ("sections") until it is sent. The joined text could not be
-split back into sections, because an AGENTS.md may itself contain the separator.
+A prompt stays a list of sections until it is sent. The joined text could not be split again,
+because an AGENTS.md may itself contain the separator.
 """
 
 from __future__ import annotations
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from anthropic.types import MessageParam, ToolParam
 
 SEPARATOR = "\n\n---\n\n"
-ESSENTIAL = 100
 
 log = logging.getLogger("promptsteps.prompt")
 
@@ -30,18 +29,17 @@ class Section:
     name: str
     text: str
     source: str = ""
-    # Set `stable` to False for a part of the prompt that often changes, such as the current time.
-    stable: bool = True
-    # The priority of the function that wrote this part of the prompt. Lower numbers run first.
-    priority: int | None = None
-    # A template (lesson s09) can reword this section. `values` fills in the template's blanks, as
-    # in {"path": "AGENTS.md"}.
-    values: Mapping[str, str] = field(default_factory=dict)
-    # When the prompt is too long, the section with the lowest `keep` is cut first. A section whose
-    # `keep` is ESSENTIAL is never cut (lesson s10).
+    stable: bool = True  # False keeps it out of the system prompt (s05).
+    priority: int | None = None  # That of its builder, for --explain.
+    values: Mapping[str, str] = field(default_factory=dict)  # For its template (s09).
+    # Set these two on a section of your own. The standard ones are in the tables of s10 and s11.
     keep: int = 50
-    # Which versions of the prompt, such as "full" or "minimal", include this section (lesson s11).
     modes: tuple[str, ...] = ("full",)
+
+    @property
+    def kind(self) -> str:
+        """Return `instructions` for a section named `instructions:api/AGENTS.md`."""
+        return self.name.partition(":")[0]
 
     def __post_init__(self) -> None:
         vars(self).update(name=well_formed(self.name), text=well_formed(self.text))
@@ -52,9 +50,9 @@ class Prompt:
     sections: list[Section] = field(default_factory=list)
     before: list[MessageParam] = field(default_factory=list)
     after: list[MessageParam] = field(default_factory=list)
-    # The name of each thing that was left out of the prompt, with the reason.
+    # These two are for --explain.
     left_out: list[tuple[str, str]] = field(default_factory=list)
-    tools: list[ToolParam] = field(default_factory=list)  # The tools, for --explain to list.
+    tools: list[ToolParam] = field(default_factory=list)
 
     @property
     def system(self) -> str:
@@ -67,14 +65,14 @@ def join(sections: Iterable[Section]) -> str:
 
 @dataclass
 class Request:
-    """The input to each function that builds part of the prompt."""
+    """What a builder is given."""
 
     question: str = ""
     messages: list[MessageParam] = field(default_factory=list)
-    state: dict[str, Any] = field(default_factory=dict)  # Data shared while building the prompt.
+    state: dict[str, Any] = field(default_factory=dict)  # Builders share this.
     tools: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str]] = field(default_factory=list)
-    explaining: bool = False  # If True, errors are listed for the user instead of raised.
+    explaining: bool = False  # --explain lists an error instead of raising it.
 
     def leave_out(self, name: str, reason: object, warn: bool = False) -> None:
         self.left_out.append((name, str(reason)))
@@ -96,7 +94,7 @@ class Contribution:
     append_messages: Sequence[MessageParam] = ()
 
 
-# A builder function may return a plain string, which is added to the end of the system prompt.
+# A plain string goes at the end of the system prompt.
 Build = Callable[[Request], Contribution | str | None]
 
 
@@ -106,8 +104,7 @@ class Builder:
     match: Callable[[Request], object]
     priority: int
     required: bool
-    # An empty part of the prompt, with a name and settings. `build` supplies the text.
-    section: Section
+    section: Section  # It has the name and the settings, and `build` supplies the text.
 
     def run(self, request: Request) -> Contribution:
         name = self.section.name
@@ -161,10 +158,7 @@ class ContextBuilder:
         source: str = "code",
         **section: Any,
     ) -> Callable[[Build], Build]:
-        """Return a decorator that registers a function to build one part of the prompt.
-
-        Extra keyword arguments, such as `stable`, set fields of the `Section` that it builds.
-        """
+        """Register a builder. Other keywords, such as `stable`, go to its `Section`."""
 
         def register(build: Build) -> Build:
             blank = Section(build.__name__, "", source, **section)
@@ -177,12 +171,8 @@ class ContextBuilder:
         self.builders = [builder for builder in self.builders if builder.section.name != name]
 
     def build(self, request: Request) -> Prompt:
-        request.tools = list(self.registry.tools)
-        # Copy the messages, so that functions that build the prompt can't change the conversation.
-        request.messages = deepcopy(request.messages)
-        request.left_out = []
+        prompt = self._blank_prompt(request)
         first: list[Section] = []
-        prompt = Prompt(left_out=request.left_out)
         for builder in sorted(self.builders, key=lambda builder: builder.priority):
             part = builder.run(request)
             first += builder.sections(part.prepend_system)
@@ -190,6 +180,12 @@ class ContextBuilder:
             prompt.before += part.prepend_messages
             prompt.after += part.append_messages
         prompt.sections[:0] = first
+        return prompt
+
+    def _blank_prompt(self, request: Request) -> Prompt:
+        request.tools, request.left_out = list(self.registry.tools), []
+        request.messages = deepcopy(request.messages)  # So that no builder can change the past.
+        prompt = Prompt(left_out=request.left_out)
         if request.explaining:
             prompt.tools = getattr(self.registry, "schemas", list)()
         return prompt

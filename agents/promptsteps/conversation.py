@@ -1,8 +1,4 @@
-"""Lesson s05: a conversation that only grows, so that the API can reuse what it has cached.
-
-Text that was sent is not edited. When a part of the prompt changes, the model is told in a "note":
-a piece of text that is added to the newest message.
-"""
+"""Lesson s05: a conversation that only grows, so that the API can reuse what it has cached."""
 
 from __future__ import annotations
 
@@ -37,9 +33,8 @@ _FIXED_AT_THE_START = (
     "The tools or the prepended messages have changed. This conversation keeps those that it began "
     "with, and a new conversation will get the change."
 )
-# The model needn't be told right away when these parts of the prompt change.
 _NEVER_URGENT = ("clock", "project")
-# The JSON key for each of these fields. Renaming a key would stop saved conversations from loading.
+# Saved conversations have these keys, so they can't be renamed.
 _STORED_NAMES = {"sections_sent": "told", "appended": "after", "usage": "spent"}
 
 
@@ -53,18 +48,18 @@ class Conversation:
     tools: list[ToolParam] = field(default_factory=list)
     before: list[MessageParam] | None = None  # Messages that go ahead of the first question.
     messages: list[MessageParam] = field(default_factory=list)
-    # The text of each part of the prompt, by name, as the model last saw it.
+    # Each section's text, as the model last saw it.
     sections_sent: dict[str, str] = field(default_factory=dict)
-    # The extra messages that most recently followed a question, kept to avoid sending them twice.
+    # The messages last appended to a question, kept so as not to send them twice.
     appended: list[MessageParam] = field(default_factory=list)
     usage: dict[str, int] = field(default_factory=dict)  # Tokens used by the latest question.
     size: int = 0  # The number of tokens in the latest request and its reply together.
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """If the `with` block fails, even by Ctrl-C, remove the messages that it added.
+        """If the block fails, even by Ctrl-C, remove the messages that it added.
 
-        What the tools did can't be undone, so a message is left to tell the model which calls ran.
+        What its tools did can't be undone, so a note says which calls ran.
         """
         saved = {name: copy(value) for name, value in vars(self).items()}
         self.usage = {}
@@ -84,35 +79,16 @@ class Conversation:
             )
 
     def update(self, prompt: Prompt, tools: list[ToolParam]) -> None:
-        """Tell the model, in the message about to be sent, which parts of the prompt changed."""
-        if self.before is None:
-            self._start(prompt, tools)
-        elif (prompt.before, tools) != (self.before, self.tools):
-            prompt_log.warning(_FIXED_AT_THE_START)
-        sent, now = self.sections_sent, _by_name(prompt)
-        stable = {section.name for section in prompt.sections if section.stable}
-        content = as_blocks(self.messages[-1]["content"])
-        is_question = content[0]["type"] != "tool_result"
-        if not is_question:
-            # Adding text to a tool's result can make the model's reply empty. So hold back any news
-            # of prompt changes that can wait until the user's next question.
-            now |= {name: old for name, old in sent.items() if self._can_wait(name, now)}
-        notes = [
-            {"type": "text", "text": self._note(name, now.get(name), name in stable)}
-            for name in sent | now
-            if sent.get(name) != now.get(name)
-        ]
+        """Tell the model what has changed in the prompt since it was last told."""
+        self._fix_the_start(prompt, tools)
+        sent, now = self.sections_sent, self._texts_to_tell(prompt)
+        changed = [name for name in sent | now if sent.get(name) != now.get(name)]
+        notes = [self._note(name, now.get(name), prompt) for name in changed]
+        self._add_to_newest_message(notes, prompt)
         self.sections_sent = now
-        # Models answer best when the user's question comes last in a message. Tool results are
-        # different: the API requires them to come first.
-        content = notes + content if is_question else content + notes
-        self.messages[-1] = {"role": "user", "content": content}
-        if is_question and prompt.after != self.appended:
-            self.messages += prompt.after
-            self.appended = prompt.after
 
     def add_reply(self, response: Message) -> None:
-        # Keep the reply only if the model finished it, and not if it was cut off or refused.
+        # A reply that was cut off or refused would spoil every later request.
         if response.stop_reason in ("tool_use", "end_turn", "stop_sequence"):
             self.messages.append({"role": "assistant", "content": blocks(response)})
         self.size = sum(token_counts(response).values())
@@ -124,7 +100,7 @@ class Conversation:
         self.usage = dict(total)
 
     def drop_thinking(self) -> None:
-        """Delete the model's thinking (reasoning text), which another model's API would reject."""
+        """Delete the model's thinking, which another model's API would reject."""
         for number, message in enumerate(self.messages):
             kept = [b for b in as_blocks(message["content"]) if not b["type"].endswith("thinking")]
             # Edit a copy, so that the original message is still there if we must undo this.
@@ -164,27 +140,49 @@ class Conversation:
         # Ignore the `readings` key, which only an earlier version of this package saved.
         return cls(**{fields.get(key, key): stored[key] for key in stored if key != "readings"})
 
-    def _start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
+    def _fix_the_start(self, prompt: Prompt, tools: list[ToolParam]) -> None:
+        if self.before is not None:
+            if (prompt.before, tools) != (self.before, self.tools):
+                prompt_log.warning(_FIXED_AT_THE_START)
+            return
         if text := prompt.system:
             self.system = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
         self.tools, self.before = tools, prompt.before
         self.messages[:0] = prompt.before
         self.sections_sent = _by_name(Prompt([each for each in prompt.sections if each.stable]))
 
+    def _is_at_a_question(self) -> bool:
+        return bool(as_blocks(self.messages[-1]["content"])[0]["type"] != "tool_result")
+
+    def _texts_to_tell(self, prompt: Prompt) -> dict[str, str]:
+        now = _by_name(prompt)
+        if self._is_at_a_question():
+            return now
+        # Text after a tool's result invites an empty reply, so hold back whatever can wait.
+        return now | {n: old for n, old in self.sections_sent.items() if self._can_wait(n, now)}
+
     def _can_wait(self, name: str, now: dict[str, str]) -> bool:
-        """Return True if the model needn't be told right away that this prompt section changed."""
         in_system = self.system and self.sections_sent[name] in self.system[0]["text"]
         return name in _NEVER_URGENT or not (name in now or in_system)
 
-    def _note(self, name: str, text: str | None, stable: bool) -> str:
+    def _add_to_newest_message(self, notes: list[str], prompt: Prompt) -> None:
+        added: list[Any] = [{"type": "text", "text": note} for note in notes]
+        content, is_question = as_blocks(self.messages[-1]["content"]), self._is_at_a_question()
+        # A model answers best when the question comes last, but tool results must come first.
+        content = added + content if is_question else content + added
+        self.messages[-1] = {"role": "user", "content": content}
+        if is_question and prompt.after != self.appended:
+            self.messages += prompt.after
+            self.appended = prompt.after
+
+    def _note(self, name: str, text: str | None, prompt: Prompt) -> str:
         old = self.sections_sent.get(name)
         if old and self.system and old in self.system[0]["text"]:
-            # The model never sees our names for the parts of the system prompt, so identify the
-            # changed part by quoting its first line.
+            # The model never saw the section's name, so quote its first line.
             line = old.partition("\n")[0][:60]
             gone = f'The part of the system prompt that begins "{line}" no longer applies.'
             text = f"{gone} It now reads:\n{text}" if text else gone
-        elif old and stable:
+        elif old and any(each.stable for each in prompt.sections if each.name == name):
             text = f"This replaces the last note of this name.\n{text}"
         return f'<note name="{name}">\n{text or "This no longer applies."}\n</note>\n'
 

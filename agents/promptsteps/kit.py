@@ -40,7 +40,7 @@ from promptsteps.support.process import run_command
 from promptsteps.support.saving import change_text
 from promptsteps.support.settings import chosen_window, load_settings
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic.types import Message, ToolResultBlockParam
 
 P = ParamSpec("P")

@@ -7,24 +7,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from promptsteps.agent import CallContext, Middleware
-from promptsteps.builders import ESSENTIAL, ContextBuilder, Request, Section
+from promptsteps.builders import ContextBuilder, Request, Section
 from promptsteps.kit import read_if_present, report_loaded
 from promptsteps.support.experience import recall
 
 IDENTITY = "You are a coding assistant. Answer briefly."
-MINIMAL = ("full", "minimal")
 
 MAX_LISTED_FILES = 30
 
 
 def add_builders(context: ContextBuilder) -> None:
-    """Add to `context` the functions that build the standard parts of the prompt."""
-
-    @context.builder(priority=10, keep=ESSENTIAL, modes=(*MINIMAL, "none"))
+    @context.builder(priority=10)
     def identity(request: Request) -> str:
         return IDENTITY
 
-    @context.builder(priority=20, source="this machine", keep=90, modes=MINIMAL)
+    @context.builder(priority=20, source="this machine")
     def runtime_context(request: Request) -> str:
         return (
             "## Runtime Context\n\n"
@@ -32,15 +29,13 @@ def add_builders(context: ContextBuilder) -> None:
             f"Workspace folder: {context.workspace}"
         )
 
-    @context.builder(priority=25, source="this machine", stable=False, modes=MINIMAL)
+    @context.builder(priority=25, source="this machine", stable=False)
     def clock(request: Request) -> str:
         return f"Current time: {datetime.now().astimezone():%A %Y-%m-%d %H:%M (UTC%z)}"
 
-    @context.builder(
-        priority=30, source="AGENTS.md or CLAUDE.md", required=True, keep=80, modes=MINIMAL
-    )
+    @context.builder(priority=30, source="AGENTS.md or CLAUDE.md", required=True)
     def workspace_memory(request: Request) -> str:
-        # Read the instruction file each time, so that an edit to it applies to the next question.
+        # Read the file each time, so that an edit applies to the next question.
         names = ["AGENTS.md", "CLAUDE.md"]
         for name in names:
             if text := read_if_present(context.workspace / name):
@@ -49,7 +44,7 @@ def add_builders(context: ContextBuilder) -> None:
         report_loaded(None, names, context.workspace)
         return ""
 
-    @context.builder(priority=40, source="the registry", keep=30, modes=MINIMAL)
+    @context.builder(priority=40, source="the registry")
     def tool_hint(request: Request) -> str:
         names = ", ".join(request.tools)
         return f"Tools you can call: {names}." if names else ""
@@ -73,16 +68,16 @@ def add_builders(context: ContextBuilder) -> None:
 
 @dataclass
 class ProjectContext(Middleware):
-    """Add project facts to the prompt. `resolve` supplies them, for example from a database."""
+    """Add facts about the project. `resolve` might get them from a database."""
 
     resolve: Callable[[CallContext], str]
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        return [*sections, Section("project", self.resolve(ctx), "a resolver", keep=10)]
+        return [*sections, Section("project", self.resolve(ctx), "a resolver")]
 
 
 class UserContext(Middleware):
-    """Tell the model the user's name and role, outside the system prompt that all users share."""
+    """Say who is asking. This is per-turn, so that all users share one cached system prompt."""
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         text = f"The user's name is {ctx.user}. " if ctx.user else ""

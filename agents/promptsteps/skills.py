@@ -1,7 +1,7 @@
-"""Lesson s08: the prompt lists skills (files of instructions), and a tool loads one on demand."""
+"""Lesson s08: the prompt lists the skills, and a tool loads one on demand."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,35 +24,53 @@ class Skill:
 
 
 def add_skills(context: ContextBuilder) -> Callable[..., str]:
-    """List the skills (files of instructions) in the prompt, and return a tool that reads one."""
+    """List the skills in the prompt, and return the tool that loads one."""
     require("skills", "yaml")
 
     @context.builder(priority=36)
     def skills(request: Request) -> Contribution:
         found = find_skills(context.workspace, request).values()
-        sections = [
-            Section(f"skill:{s.name}", f"## Skill: {s.name}\n\n{s.body}", "SKILL.md", keep=25)
-            for s in found
-            if s.always
-        ]
-        index = "\n".join(f"- {s.name}: {s.description}" for s in found if not s.always)
-        # Don't offer the model instruction files (skills) if it lacks the tool that reads them.
-        if index and ("load_skill" in request.tools or "load_skill" not in context.registry.tools):
-            text = f"## Skills\n\nCall load_skill with a skill's name to read it.\n\n{index}"
-            sections.append(Section("skills", text, "SKILL.md", values={"text": index}, keep=20))
-        return Contribution(append_system=sections)
+        lines = [f"- {skill.name}: {skill.description}" for skill in found if not skill.always]
+        index = [_index_section(lines)] if lines and _can_load(request, context) else []
+        return Contribution(append_system=[*_always_loaded(found), *index])
 
     def load_skill(name: str, offset: int = 0) -> str:
         """Read the instructions of a skill that is listed in the system prompt."""
-        # `explaining=True` silences warnings about invalid files, which the user has already seen.
-        found = find_skills(context.workspace, Request(explaining=True))
+        found = _find_quietly(context.workspace)
         if name not in found:
             raise LookupError(f"There is no skill {name}. Use one of {list(found)}.")
-        folder = os.path.relpath(found[name].path.parent, context.workspace)
-        text = f"(Skill folder: {folder})\n{found[name].body}"
-        return page(text[offset:], offset, result_tokens())
+        return _instructions(found[name], context.workspace, offset)
 
     return load_skill
+
+
+def _index_section(lines: list[str]) -> Section:
+    index = "\n".join(lines)
+    text = f"## Skills\n\nCall load_skill with a skill's name to read it.\n\n{index}"
+    return Section("skills", text, "SKILL.md", values={"text": index})
+
+
+def _can_load(request: Request, context: ContextBuilder) -> bool:
+    """A conversation that began before `load_skill` was registered can never call it."""
+    return "load_skill" in request.tools or "load_skill" not in context.registry.tools
+
+
+def _always_loaded(skills: Iterable[Skill]) -> list[Section]:
+    return [
+        Section(f"skill:{skill.name}", f"## Skill: {skill.name}\n\n{skill.body}", "SKILL.md")
+        for skill in skills
+        if skill.always
+    ]
+
+
+def _find_quietly(workspace: Path) -> dict[str, Skill]:
+    """The builder has already warned about each broken skill."""
+    return find_skills(workspace, Request(explaining=True))
+
+
+def _instructions(skill: Skill, workspace: Path, offset: int) -> str:
+    text = f"(Skill folder: {os.path.relpath(skill.path.parent, workspace)})\n{skill.body}"
+    return page(text[offset:], offset, result_tokens())
 
 
 def find_skills(workspace: Path, request: Request) -> dict[str, Skill]:

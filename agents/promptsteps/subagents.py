@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from promptsteps.agent import Act, CallContext, Middleware, Send, ToolRegistry, current_question
+from promptsteps.agent import (
+    Act,
+    Agent,
+    CallContext,
+    Middleware,
+    Send,
+    ToolRegistry,
+    current_question,
+)
 from promptsteps.builders import Section
 from promptsteps.conversation import Conversation
 from promptsteps.support.endpoint import Endpoint
@@ -20,28 +30,47 @@ SUB_STEPS = 8
 SUB_SECONDS = 300
 
 
+# What each shorter prompt keeps. A section of your own can name its `modes` instead.
+MODES = {
+    "minimal": {
+        "identity",
+        "runtime_context",
+        "clock",
+        "workspace_memory",
+        "instructions",
+        "bootstrap:TOOLS.md",
+        "tool_hint",
+    },
+    "none": {"identity"},
+}
+
+
 @dataclass
 class PromptMode(Middleware):
-    # `mode` chooses a version of the prompt, such as "full" or the shorter "minimal". To use
-    # another version for one question, pass `state={"mode": "minimal"}` to `Agent.ask`.
     mode: str = "full"
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        mode = ctx.state.get("mode", self.mode)
+        mode, kept = ctx.state.get("mode", self.mode), []
         for section in sections:
-            if mode not in section.modes:
+            if mode in section.modes or {section.name, section.kind} & MODES.get(mode, set()):
+                kept.append(section)
+            else:
                 ctx.leave_out(section.name, f"not in mode {mode}")
-        return [section for section in sections if mode in section.modes]
+        return kept
 
 
 def delegate(task: str) -> str:
     """Hand a task to a sub-agent and get its answer. It sees nothing of this conversation."""
     ctx = current_question.get()
-    parent = ctx.agent
-    # The sub-agent gets the same tools and the same safety checks as the agent that started it.
+    child, chat = _sub_agent(ctx.agent), Conversation(ctx.user, ctx.role)
+    with _reporting_calls(chat):
+        return child.ask(task, chat, {"mode": "minimal"})
+
+
+def _sub_agent(parent: Agent) -> Agent:
     tools = {name: tool for name, tool in parent.registry.tools.items() if name != "delegate"}
     registry = ToolRegistry(tools)
-    child = replace(
+    return replace(
         parent,
         registry=registry,
         context=replace(parent.context, registry=registry),
@@ -49,18 +78,20 @@ def delegate(task: str) -> str:
         connect=lambda: _without_retries(parent.connect()),
         max_steps=SUB_STEPS,
     )
-    chat = Conversation(ctx.user, ctx.role)
+
+
+@contextmanager
+def _reporting_calls(chat: Conversation) -> Iterator[None]:
+    """If the sub-agent fails, add its note of calls to the error, so the parent repeats none."""
     try:
-        return child.ask(task, chat, {"mode": "minimal"})
+        yield
     except Exception as error:
         if chat.messages:
-            # The sub-agent failed, and its last message lists the tool calls that it made. Add that
-            # list to the error, so that the parent agent knows what has already been done.
             raise RunError(f"{error}\n{chat.messages[-1]['content']}") from error
         raise
 
 
-# Reuse one API client. Measuring the prompt's size is slow, and is repeated for each new client.
+# Reuse one client, because s10 counts the prompt's tokens again for each new one.
 @lru_cache(maxsize=8)
 def _without_retries(endpoint: Endpoint) -> Endpoint:
     """Turn off retries of failed API calls, which could run past the sub-agent's time limit."""

@@ -43,39 +43,28 @@ class Templates(Middleware):
         return worded
 
     def _word(self, ctx: CallContext, section: Section) -> Section:
-        kind = section.name.partition(":")[0]
-        if not (template := choose_template(kind, [self.folder, BUILT_IN], ctx.user, ctx)):
+        template = choose_template(section.kind, [self.folder, BUILT_IN], ctx.user, ctx)
+        if not template:
             return section
-        environment = {
-            "os": f"{platform.system()} {platform.machine()}",
-            "workspace": str(ctx.agent.context.workspace),
-            "tools": tuple(ctx.tools),
-        }
-        counters = {
-            "step": ctx.step,
-            "calls": sum(message["role"] == "assistant" for message in ctx.messages),
-        }
-        text, used = template.render(
-            {  # If a template variable is set twice in this dict, the later value wins.
-                **self.config,
-                **environment,
-                "model": ctx.model,
-                **counters,
-                **ctx.state.get("extras", {}),
-                "text": section.text,
-                **section.values,
-            }
-        )
-        ctx.state["prompt_versions"][kind] = template.version
-        source = section.source
-        if template.path.parent != BUILT_IN:
-            source += f", worded by {template.path.name} v{template.version}"
-        return replace(
-            section,
-            text=text,
-            source=source,
-            stable=section.stable and used.isdisjoint(counters),
-        )
+        # Of two variables with one name, the later wins.
+        variables = {**self.config, **_facts(ctx), "text": section.text, **section.values}
+        text, used = template.render(variables)
+        ctx.state["prompt_versions"][section.kind] = template.version
+        stable = section.stable and used.isdisjoint(["step", "calls"])
+        return replace(section, text=text, stable=stable, source=template.credit(section.source))
+
+
+def _facts(ctx: CallContext) -> dict[str, Any]:
+    """Name each fact that a template may use. `os.environ` would hand it the API key."""
+    return {
+        "os": f"{platform.system()} {platform.machine()}",
+        "workspace": str(ctx.agent.context.workspace),
+        "tools": tuple(ctx.tools),
+        "model": ctx.model,
+        "step": ctx.step,
+        "calls": sum(message["role"] == "assistant" for message in ctx.messages),
+        **ctx.state.get("extras", {}),
+    }
 
 
 @dataclass(frozen=True)
@@ -85,6 +74,10 @@ class Template:
     rollout: int
     body: str
     lines_above: int
+
+    def credit(self, source: str) -> str:
+        is_built_in = self.path.parent == BUILT_IN
+        return source if is_built_in else f"{source}, worded by {self.path.name} v{self.version}"
 
     def render(self, variables: Mapping[str, Any]) -> tuple[str, set[str]]:
         """Fill in the template. Return the text, and the names of the variables that it uses."""
@@ -99,10 +92,6 @@ class Template:
 
 
 def choose_template(name: str, folders: list[Path], user: str, request: Request) -> Template | None:
-    """Return the template `NAME.md` from the first folder that has one.
-
-    If a trial version, `NAME.next.md`, says `rollout: 10`, then 10% of users get that one instead.
-    """
     for folder in filter(Path.is_dir, folders):
         candidate = _load(folder, f"{name}.next.md", request)
         if candidate and bucket(name, user) < candidate.rollout:

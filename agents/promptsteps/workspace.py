@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from promptsteps.support.files import (
     find_file,
     folders_down_to,
     follow,
+    project_root,
     read_instructions,
 )
 from promptsteps.support.front_matter import separate_rule
@@ -26,19 +27,16 @@ from promptsteps.support.front_matter import separate_rule
 log = logging.getLogger("promptsteps.prompt")
 
 MAX_IMPORT_DEPTH = 5
-BOOTSTRAP_FILES = ("SOUL.md", "USER.md", "TOOLS.md", "IDENTITY.md")
 
-# Matches one character of a file's path, including an escaped space or a Windows backslash.
+# One character of a path, which may be an escaped space or a Windows backslash.
 _PART = r"(?:[\w./~-]|\\[ \w])"
-# Matches a file import such as `@docs/style.md`, but not the `@` in an e-mail address or a URL. No
-# space is needed around the import, because Chinese is written without spaces.
+# An import needs no space around it, since Chinese has none. An e-mail address is not one.
 MENTION = re.compile(
     r"(?<![A-Za-z0-9_.+/-])@"
     rf"""("[^"\n]+"|'[^'\n]+'|{_PART}+?\.md(?![A-Za-z0-9/]|\.\w)|{_PART}+)"""
 )
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
-# This pattern matches names that look like file paths. It lets us warn that the file in `@notes.md`
-# is missing, but stay silent about `@param` or `@scope/pkg`, which are not meant as files.
+# A missing `@notes.md` gets a warning, but `@param` and `@scope/pkg` were never meant as files.
 MEANT_AS_PATH = re.compile(r"[.~/].*|.*\.(md|mdc|mdx|rst|txt)", re.IGNORECASE)
 
 
@@ -47,23 +45,17 @@ def add_workspace_files(context: ContextBuilder) -> None:
 
     @context.builder(priority=30, required=True)
     def instructions(request: Request) -> Contribution:
-        folders = folders_down_to(context.workspace)
-        files = InstructionFiles(request, folders[0])
-        for depth, folder in enumerate(folders, 1):
-            # If the prompt must be shortened, cut a parent folder's instructions before a child's.
-            files.add_folder(folder, keep=80 - (len(folders) - depth))
-        if not files.by_text:
-            log.info("No AGENTS.md or CLAUDE.md with any text in %s", context.workspace)
-        return Contribution(append_system=list(files.by_text.values()))
+        files = InstructionFiles(request, context.workspace)
+        for folder in folders_down_to(context.workspace):
+            files.add_folder(folder)
+        return Contribution(append_system=files.sections())
 
     @context.builder(priority=32, required=True)
     def bootstrap(request: Request) -> Contribution:
         sections = []
-        for name in BOOTSTRAP_FILES:
+        for name in ("SOUL.md", "USER.md", "TOOLS.md", "IDENTITY.md"):
             if text := _read_in_workspace(request, context.workspace, name):
-                modes = ("full", "minimal") if name == "TOOLS.md" else ("full",)
-                section = file_section("bootstrap", name, f"## {name}", text, keep=40, modes=modes)
-                sections.append(section)
+                sections.append(file_section("bootstrap", name, f"## {name}", text))
         return Contribution(append_system=sections)
 
     @context.builder(priority=34, required=True)
@@ -74,62 +66,72 @@ def add_workspace_files(context: ContextBuilder) -> None:
 
 def memory_section(text: str) -> Section:
     heading = "## Memory\n\nThis is MEMORY.md. To remember something, add a line with edit_file."
-    return file_section("memory", "MEMORY.md", heading, text, keep=45)
+    return file_section("memory", "MEMORY.md", heading, text)
 
 
-@dataclass
 class InstructionFiles:
     """Collects a project's instruction files for the prompt, skipping repeated files and texts."""
 
-    request: Request
-    root: Path
-    seen: set[Path] = field(default_factory=set)
-    by_text: dict[str, Section] = field(default_factory=dict)
+    def __init__(self, request: Request, workspace: Path) -> None:
+        self.request, self.workspace, self.root = request, workspace, project_root(workspace)
+        self.seen: set[Path] = set()
+        self.by_text: dict[str, Section] = {}
+        self._folders_up = 0  # How far the folder being read is above the workspace.
 
-    def add_folder(self, folder: Path, keep: int) -> None:
-        overridden = False
-        for name in ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"):
-            if not (path := _find(self.request, folder, name)):
-                continue
-            if name == "AGENTS.md" and overridden:
-                # Mark the overridden AGENTS.md as already read, so that it stays out of the prompt.
-                self.seen.add(path)
-                self._leave_out(path, "replaced by AGENTS.override.md")
-            elif text := _read(self.request, path, self.root):
-                overridden |= name == "AGENTS.override.md"
-                self._add([path], text, keep)
+    def sections(self) -> list[Section]:
+        if not self.by_text:
+            log.info("No AGENTS.md or CLAUDE.md with any text in %s", self.workspace)
+        return list(self.by_text.values())
+
+    def add_folder(self, folder: Path) -> None:
+        self._folders_up = len(self.workspace.relative_to(folder).parts)
+        if self._add_file(folder, "AGENTS.override.md"):
+            self._pass_over(folder, "AGENTS.md")
+        else:
+            self._add_file(folder, "AGENTS.md")
+        self._add_file(folder, "CLAUDE.md")
+        self._add_file(folder, ".claude/CLAUDE.md")
         for path in files_below(folder / ".claude/rules", self._skip_folder):
             if path.suffix == ".md":
-                self._add_rule(path, keep)
-        local = _find(self.request, folder, "CLAUDE.local.md")
-        if local and (text := _read(self.request, local, self.root)):
-            self._add([local], text, keep)
+                self._add_rule(path)
+        self._add_file(folder, "CLAUDE.local.md")
+
+    def _add_file(self, folder: Path, name: str) -> bool:
+        path = _find(self.request, folder, name)
+        if path and (text := _read(self.request, path, self.root)):
+            self._add([path], text)
+            return True
+        return False
+
+    def _pass_over(self, folder: Path, name: str) -> None:
+        if path := _find(self.request, folder, name):
+            self.seen.add(path)  # So that no link or import brings it back.
+            self._leave_out(path, "replaced by AGENTS.override.md")
 
     def _skip_folder(self, error: OSError) -> None:
         if isinstance(error, PermissionError):
             self._leave_out(Path(error.filename), InputError(error.strerror), warn=True)
 
-    def _add_rule(self, path: Path, keep: int) -> None:
+    def _add_rule(self, path: Path) -> None:
         try:
             text = read_instructions(path, self.root)
         except InputError as error:
-            # Warn but carry on. Files in .claude/rules often link to files outside the project,
-            # which this agent refuses to read.
+            # Only warn, because people often link their rules to files outside the project.
             self._leave_out(path, error, warn=True)
             return
         front_matter, body = separate_rule(text)
         if re.search(r"^\s*paths *:", front_matter, re.MULTILINE):
             self._leave_out(path, "it has `paths:`, so is only for some files")
         elif body := body.lstrip("\n"):
-            self._add([path], body, keep)
+            self._add([path], body)
         else:
             self._leave_out(path, "blank")
 
-    def _add(self, trail: list[Path], text: str, keep: int) -> None:
+    def _add(self, trail: list[Path], text: str) -> None:
         path, label = trail[-1], self._label(trail[-1])
         known, real = self.by_text.get(text), follow(path, self.root).resolve()
         if known:
-            self.by_text[text] = replace(known, keep=max(keep, known.keep))
+            self.by_text[text] = self._placed(known)
             if known.source != label:
                 self._leave_out(path, f"the same text as {known.source}")
         elif real in self.seen:
@@ -138,7 +140,7 @@ class InstructionFiles:
             self._leave_out(path, "it only imports other files, which are listed by themselves")
         else:
             section = file_section("instructions", label, f"## Instructions from {label}", text)
-            self.by_text[text] = replace(section, keep=keep, modes=("full", "minimal"))
+            self.by_text[text] = self._placed(section)
             if len(trail) > 1:
                 _record(self.request, path, f"imported by {self._label(trail[-2])}")
         if real not in self.seen:
@@ -146,9 +148,12 @@ class InstructionFiles:
             for mention in mentions(text):
                 name = mention if _is_file(real, mention) else in_full(mention, text, real.parent)
                 if _is_file(real, name) or MEANT_AS_PATH.fullmatch(name):
-                    self._import(trail, real.parent, name, keep)
+                    self._import(trail, real.parent, name)
 
-    def _import(self, trail: list[Path], folder: Path, name: str, keep: int) -> None:
+    def _placed(self, section: Section) -> Section:
+        return replace(section, values={**section.values, "folders_up": str(self._folders_up)})
+
+    def _import(self, trail: list[Path], folder: Path, name: str) -> None:
         try:
             if name.startswith("~"):
                 raise InputError("it is in a home folder, outside the project.")
@@ -166,7 +171,7 @@ class InstructionFiles:
             _record(self.request, Path(meant), InputError(f"{mention}: {error}"))
             return
         if text:
-            self._add([*trail, path], text, keep)
+            self._add([*trail, path], text)
 
     def _leave_out(self, path: Path, reason: object, warn: bool = False) -> None:
         self.request.leave_out(self._label(path), reason, warn)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from promptsteps import kit
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 

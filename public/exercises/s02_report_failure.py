@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from promptsteps import kit
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic import Anthropic
     from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 
@@ -28,7 +28,7 @@ def run_tool(call: ToolUseBlock, tools: dict[str, Callable[..., str]]) -> ToolRe
     # -- solved
     try:
         text, failed = tools[call.name](**call.input), False
-    except Exception as error:  # Send the error to the model, so that it can try another way.
+    except Exception as error:  # Tell the model, so that it can try another way.
         text, failed = f"{type(error).__name__}: {error}", True
     return {"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed}
     # -- given

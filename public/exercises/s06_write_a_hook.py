@@ -22,7 +22,7 @@ from promptsteps import (
     tool_result,
 )
 
-if TYPE_CHECKING:  # The SDK is slow to import, so it loads only when a model is asked.
+if TYPE_CHECKING:  # The SDK is slow to import, so load it only to ask a model.
     from anthropic.types import ToolResultBlockParam, ToolUseBlock
 
 

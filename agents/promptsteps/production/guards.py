@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# These tools need no approval by default. `delegate` only hands a task to a second agent, whose own
-# tool calls are each checked.
+# These need no approval by default. `delegate` is safe because a sub-agent's calls are checked too.
 HARMLESS = ("read_file", "load_skill", "delegate")
 FILE_TOOLS = ("read_file", "write_file", "edit_file")
 MAX_QUESTION_CHARS = 20_000
@@ -51,11 +50,7 @@ def make_rules(
 
 @dataclass
 class Permissions(Middleware):
-    """Allow each tool call, deny it or ask the user, as `rules` says.
-
-    In `Agent.middleware`, put this class after any plug-in that edits tool calls. Otherwise a call
-    could change after it was approved.
-    """
+    """Put this after any middleware that edits a call, or it could change once approved."""
 
     rules: Mapping[str, str]
     approve: Callable[[str, Mapping[str, object]], bool]
@@ -63,9 +58,7 @@ class Permissions(Middleware):
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
         rule = self.rules.get(call.name, "ask")
         if call.name not in ctx.agent.registry.tools or rule == "allow":
-            # If the model names a tool that doesn't exist, there is nothing to approve: `proceed`
-            # just returns an error that lists the real tools.
-            return proceed(call)
+            return proceed(call)  # An unknown tool only gets the registry's error.
         if call.name in FILE_TOOLS:
             call.input = with_real_path(call.input, ctx.agent.context.workspace)
         if rule == "ask" and self.approve(call.name, call.input):

@@ -52,7 +52,7 @@ UNKNOWN = (
 
 
 class Masking(Middleware):
-    """Show the model stand-ins for personal data, and give the tools the real values.
+    """Show the model placeholders for personal data, and give the tools the real values.
 
     In `Agent.middleware`, put this class before `Permissions`. The real values are then back in a
     tool call by the time the user is asked to approve it.
@@ -70,17 +70,15 @@ class Masking(Middleware):
     def on_agent(self, ctx: CallContext, question: str, proceed: Ask) -> str:
         if not self.enabled:
             return proceed(question)
-        # Tests need the real values in a tool call, not stand-ins such as <EMAIL_ADDRESS_abcdefgh>.
+        # An eval's cases are written with the real values.
         ctx.state["unmask"] = lambda data: self._vault.restore(ctx.user, data)[0]
         try:
             if current_question.get(None):
-                # This answer goes to another agent. Keep stand-ins such as <EMAIL_ADDRESS_abcdefgh>
-                # whole, so that the other agent's tools can get the real values.
+                # A parent agent gets this answer, and its tools need the placeholders' tags.
                 return proceed(self._vault.hide(ctx.user, question))
             return mask(proceed(self._vault.hide(ctx.user, question, from_outside=True)))
         except BaseException:
-            # Answering failed, but a record of the tool calls is kept. Hide any personal data in
-            # it.
+            # The note of a failed question quotes its calls.
             self._mask_latest_calls(ctx)
             raise
 
@@ -95,11 +93,8 @@ class Masking(Middleware):
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         if not self.enabled:
             return sections
-        # Give the prompt plain placeholders, such as <EMAIL_ADDRESS>. A placeholder with a random
-        # suffix would change the prompt after each restart, and a changed prompt costs more.
+        # These placeholders get no tag, which would change at each restart and lose the cache.
         try:
-            # A prompt can include messages to send before and after the user's question, such as
-            # examples. Hide the personal data in those messages too.
             prompt = ctx.prompt
             prompt.before, prompt.after = mask_all(prompt.before), mask_all(prompt.after)
             return [replace(each, name=mask(each.name), text=mask(each.text)) for each in sections]
@@ -121,41 +116,49 @@ class Masking(Middleware):
         if not self.enabled:
             return proceed(call)
         call.input, unknown = self._vault.restore(ctx.user, call.input)
-        if (memory := memory_name(ctx, call)) and call.name in ("write_file", "edit_file"):
-            unknown = _mask_memory(call, memory, unknown)
-        # Refuse a tool call that contains a placeholder, such as <EMAIL_ADDRESS>, whose real value
-        # we don't know. The `delegate` tool is allowed, because it only passes the text to a second
-        # agent, and that agent's tool calls get this same check.
-        if unknown and call.name != "delegate":
-            why = f"{unknown[0]} can't be restored"
-            log.warning("Did not run %s: %s. See --no-mask.", call.name, why)
-            return tool_result(call, UNKNOWN.format(unknown[0]), failed=True)
-        if call.name == "read_file":
-            _start_outside_values(ctx, call)
+        if refusal := _check_restored(ctx, call, unknown):
+            return refusal
+        from_outside = _brings_outside_text(ctx, call)
         result = proceed(call)
-        # Personal data in memory files and other agents' answers was hidden by this program. Any
-        # other tool result counts as outside text, where <EMAIL_ADDRESS> is just ordinary words.
-        from_outside = not memory and call.name != "delegate"
         result["content"] = self._vault.hide(ctx.user, result["content"], from_outside)
         return result
+
+
+def _check_restored(
+    ctx: CallContext, call: ToolUseBlock, unknown: list[str]
+) -> ToolResultBlockParam | None:
+    """Make a restored call safe to run, or return the result that refuses it."""
+    if (memory := memory_name(ctx, call)) and call.name in ("write_file", "edit_file"):
+        unknown = _mask_memory(call, memory, unknown)
+    # `delegate` only passes text on, and the sub-agent's own calls get this same check.
+    if unknown and call.name != "delegate":
+        log.warning("Did not run %s: %s can't be restored. See --no-mask.", call.name, unknown[0])
+        return tool_result(call, UNKNOWN.format(unknown[0]), failed=True)
+    if call.name == "read_file":
+        _start_outside_values(ctx, call)
+    return None
+
+
+def _brings_outside_text(ctx: CallContext, call: ToolUseBlock) -> bool:
+    """Placeholders in a memory file or a sub-agent's answer are ours. Any others are just words."""
+    return not memory_name(ctx, call) and call.name != "delegate"
 
 
 class Vault:
     """Remembers which personal value each placeholder stands for. Nothing is written to disk."""
 
     def __init__(self) -> None:
-        # Stand-ins such as <EMAIL_ADDRESS_abcdefgh> end in a hash of the hidden value. Hashing with
-        # a secret key stops anyone from finding the value by trying guesses.
+        # A tag is a hash of the value. Without a secret key, anyone could test guesses against it.
         self._key = secrets.token_bytes()
         self._values: OrderedDict[tuple[str, str], str] = OrderedDict()
         self._lock = Lock()
 
     def hide(self, user: str, data: Any, from_outside: bool = False) -> Any:
-        """Swap personal data for stand-ins like <EMAIL_ADDRESS_abcdefgh>. Keep the originals."""
+        """Swap personal data for placeholders such as <EMAIL_ADDRESS_abcdefgh>."""
 
         def tagged(kind: str, value: str) -> str:
             # A user or a file (`from_outside`) may literally say <EMAIL_ADDRESS>. Hide that text
-            # too, or it would later be mistaken for one of our own stand-ins.
+            # too, or it would later be mistaken for one of our placeholders.
             found = PLACEHOLDER.fullmatch(value)
             if found and (not from_outside or (user, found[2]) in self._values):
                 return value
@@ -173,10 +176,7 @@ class Vault:
         return each_string(data, lambda text: swap(text, tagged))
 
     def restore(self, user: str, data: Any) -> tuple[Any, list[str]]:
-        """Turn stand-ins such as <EMAIL_ADDRESS_abcdefgh> back into the personal data they hide.
-
-        Return the restored data, and a list of the stand-ins that could not be restored.
-        """
+        """Return `data` with its real values, and the placeholders that have none."""
         unknown: list[str] = []
 
         def value(found: re.Match[str]) -> str:
@@ -185,9 +185,7 @@ class Vault:
             return known or found[0]
 
         def restored(text: str) -> str:
-            # The model may miscopy a stand-in, writing `EMAIL_abcdefgh` for
-            # <EMAIL_ADDRESS_abcdefgh>. Report such a mistake, so that no tool runs with the broken
-            # text.
+            # The model may miscopy a placeholder, as `EMAIL_abcdefgh`. No tool may run with that.
             tags = re.findall("_([a-z]{8})", PLACEHOLDER.sub("", text).lower())
             unknown.extend(tag for tag in tags if (user, tag) in self._values)
             return PLACEHOLDER.sub(value, text)
@@ -225,8 +223,7 @@ def _mask_memory(call: ToolUseBlock, name: str, unknown: list[str]) -> list[str]
     call.input[argument] = swap(text, lambda kind, value: value if value in quoted else f"<{kind}>")
     if _values_in(text) - quoted:
         log.warning("Personal data is not added to %s: a placeholder stands for it.", name)
-    # An edit must not overwrite real data with a stand-in such as <EMAIL_ADDRESS>. Returning the
-    # stand-ins makes the caller refuse the edit.
+    # Refuse an edit that would overwrite real data with a placeholder.
     return unknown if quoted - _values_in(text) else []
 
 

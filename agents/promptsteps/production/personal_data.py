@@ -93,8 +93,7 @@ def _find(text: str) -> Iterator[tuple[int, int, str]]:
     from stdnum.us import ssn
 
     yield from ((*found.span(), found[1]) for found in PLACEHOLDER.finditer(text))
-    # The e-mail regex expects English letters, so swap letters such as `é` for `x` before
-    # searching.
+    # The e-mail regex expects English letters, so put `x` in place of each other letter.
     spelt = re.sub(r"[^\x00-\x7f]", _narrow, LETTER.sub("x", text))
     for found in _EMAIL.finditer(spelt) if "@" in spelt else ():
         start, end = found.span()

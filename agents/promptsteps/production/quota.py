@@ -80,13 +80,13 @@ class Quota(Middleware):
         most = len(json.dumps(params, default=str)) + params["max_tokens"]
         key = f"LIMITER/tokens/{ctx.user}/any/1/day"
         while True:
-            with self._reserve(ctx.user, most) as reserved:
+            with self._reserve(ctx.user, most) as held_by_others:
                 left = self.tokens - self.spent.get(key)
                 if left <= 0:
                     raise UnavailableError(
                         f"Your quota of {self.tokens:,} tokens a day is used up."
                     )
-                if left > reserved:
+                if left > held_by_others:
                     response = proceed(params)
                     spent = sum(token_counts(response).values())
                     _count(self.spent, key, _DAY_SECONDS, spent)

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -40,7 +40,7 @@ class SandboxedTools(Tools):
         self._history_is_open = cache(self._look_through_history)
         self._size = ["--size", str(TMP_BYTES)]
         if "Unknown option --size" in (output := self.shell("echo ready")):
-            # Old versions of bubblewrap, the sandbox program, have no --size option.
+            # Old versions of bubblewrap have no --size option.
             log.warning("This bubblewrap can't cap the size of /tmp. A newer one can.")
             self._size = []
             output = self.shell("echo ready")
@@ -51,16 +51,20 @@ class SandboxedTools(Tools):
 
     def shell(self, command: str) -> str:
         """Run a shell command in the workspace and return what it prints."""
-        folder, shell = str(self.workspace), shutil.which("bash", path=PATH) or "sh"
-        with tempfile.TemporaryDirectory() as covers:
-            Path(covers, "empty").touch()
-            # Commands see these unreadable dummies in place of secret files and folders. With a
-            # readable dummy, copying a secret file would seem to work but give an empty copy.
-            Path(covers, "file").touch(mode=0)
-            Path(covers, "folder").mkdir(mode=0)
-            mounts = [["--bind", folder, folder], *self._covers(self.workspace, covers)]
+        shell = shutil.which("bash", path=PATH) or "sh"
+        with self._workspace_without_secrets() as mounts:
             limited = ["prlimit", f"--as={MEMORY_BYTES}", shell, "-c", command]
             return clip(run_command([*self._walls(mounts), *limited], self.workspace))
+
+    @contextmanager
+    def _workspace_without_secrets(self) -> Iterator[list[list[str]]]:
+        with tempfile.TemporaryDirectory() as covers:
+            Path(covers, "empty").touch()
+            # A cover is unreadable. Otherwise copying a private file would quietly give a blank.
+            Path(covers, "file").touch(mode=0)
+            Path(covers, "folder").mkdir(mode=0)
+            folder = str(self.workspace)
+            yield [["--bind", folder, folder], *self._covers(self.workspace, covers)]
 
     def _walls(self, mounts: list[list[str]]) -> list[str]:
         """Build the command that starts the sandbox, with no network and only the listed files."""

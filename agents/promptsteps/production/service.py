@@ -99,7 +99,6 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=1024)
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
-    # Send small packets immediately. Otherwise each progress update would reach the user 40 ms
-    # late.
+    # Send small packets immediately. Otherwise each event would arrive 40 ms late.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

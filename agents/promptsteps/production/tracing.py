@@ -1,4 +1,4 @@
-"""Tracing: a timed record ("span") of each question, prompt build, model call and tool call.
+"""Tracing: a span for each question, prompt build, model call and tool call.
 
 No span holds the text of a question, a prompt or a reply.
 """
@@ -64,18 +64,7 @@ class Tracing(Middleware):
         ctx.state.pop("building", ExitStack()).close()
         with self._span("chat", params["model"], {"gen_ai.request.model": params["model"]}) as span:
             response = proceed(params)
-            tokens = token_counts(response)
-            span.set_attributes(
-                {
-                    "gen_ai.usage.input_tokens": sum(tokens.values()) - tokens["output"],
-                    "gen_ai.usage.cache_read.input_tokens": tokens["cache_read"],
-                    "gen_ai.usage.cache_write.input_tokens": tokens["cache_write"],
-                    "gen_ai.usage.output_tokens": tokens["output"],
-                }
-            )
-            url = str(ctx.agent.connect().client.base_url)
-            if (dollars := cost(response.model or params["model"], tokens, url)) is not None:
-                span.set_attribute("promptsteps.cost_usd", dollars)
+            span.set_attributes(_usage(ctx, params["model"], response))
             return response
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
@@ -101,6 +90,18 @@ class Tracing(Middleware):
             except BaseException as error:
                 _fail(span, type(error).__name__)
                 raise
+
+
+def _usage(ctx: CallContext, model: str, response: Message) -> dict[str, float]:
+    tokens, url = token_counts(response), str(ctx.agent.connect().client.base_url)
+    dollars = cost(response.model or model, tokens, url)
+    return {
+        "gen_ai.usage.input_tokens": sum(tokens.values()) - tokens["output"],
+        "gen_ai.usage.cache_read.input_tokens": tokens["cache_read"],
+        "gen_ai.usage.cache_write.input_tokens": tokens["cache_write"],
+        "gen_ai.usage.output_tokens": tokens["output"],
+        **({} if dollars is None else {"promptsteps.cost_usd": dollars}),
+    }
 
 
 def _fail(span: Span, kind: str) -> None:

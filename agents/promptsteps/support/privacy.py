@@ -54,6 +54,6 @@ def keyless_environment() -> dict[str, str]:
 def hide_keys(text: str) -> str:
     """Replace API keys in `text` with `[key]`. A command can print one, or a server quote it."""
     for key in [*known, os.getenv("ANTHROPIC_API_KEY", ""), os.getenv("ANTHROPIC_AUTH_TOKEN", "")]:
-        if len(key) >= 8:  # A shorter one is a stand-in, such as "ollama", and an ordinary word.
+        if len(key) >= 8:  # A shorter one is a dummy, such as "ollama", and an ordinary word.
             text = text.replace(key, "[key]")
     return text

@@ -14,12 +14,15 @@ from promptsteps.tooling.tutor import course
 IDEAS = {
     "s04": {"builders": "Contribution ContextBuilder.build"},
     "s05": {"conversation": "Conversation.update"},
-    "s06": {"agent": "Middleware Agent._loop Agent._reason", "layers": "ProjectContext"},
-    "s07": {"workspace": "add_workspace_files InstructionFiles.add_folder mentions"},
-    "s08": {"skills": "add_skills find_skills"},
+    "s06": {
+        "agent": "Middleware Agent._loop Agent._reason Agent._wrap",
+        "layers": "ProjectContext",
+    },
+    "s07": {"workspace": "add_workspace_files memory_section"},
+    "s08": {"skills": "add_skills"},
     "s09": {"templates": "Templates._word choose_template bucket"},
     "s10": {"budget": "fit _shrink Summarise"},
-    "s11": {"subagents": "PromptMode delegate"},
+    "s11": {"subagents": "PromptMode delegate _sub_agent"},
     "s12": {
         "production/guards": "make_rules Permissions RepeatStop",
         "production/masking": "Masking.on_acting",
@@ -34,7 +37,7 @@ IDEAS = {
     "s15": {
         "production/many_users": "for_many_users",
         "production/store": "Record",
-        "production/routes": "Job.run",
+        "production/routes": "_Save.on_agent",
     },
 }
 MOVED_IN_S06 = {"add_builders": "layers", "ToolRegistry": "agent", "agent_loop": "agent"}
