@@ -60,6 +60,7 @@ theme:
 
 markdown_extensions:
   attr_list: {}
+  md_in_html: {}
   toc: { permalink: true }
   pymdownx.highlight: { pygments_lang_class: true }
   pymdownx.superfences: {}

@@ -1,11 +1,12 @@
 """What a page's cog blocks can generate from the source. Run `cog -r @publish/pages.txt`."""
 
 import re
+import textwrap
 from pathlib import Path
 
 import cog
 
-from places import ROOT, relative
+from places import ROOT, relative, words
 from promptsteps.tooling.tutor import course, diffs
 
 PARTS = {"core": [1, 2, 3], "depth": [*range(4, 12), 13], "appendix": [12, 14, 15]}
@@ -18,12 +19,37 @@ CHINESE_IDEAS = {
 
 def code(where: str, *names: str) -> None:
     """Quote functions, classes or `Class.method`s from a lesson or a file, or else all of it."""
-    path = ROOT / where if "." in where else course.find_lesson(where)
+    path = _find(where)
     source = path.read_text("utf-8")
     parts = [diffs.definition(source, name) for name in names] or [source]
-    language = {".py": "python", ".md": "markdown"}.get(path.suffix, path.suffix[1:])
-    caption(path)
-    _fence(language, "\n\n\n".join(parts))
+    caption(path, diffs.span(source, names[0]).start + 1 if names else 0)
+    _fence(_language(path), "\n\n\n".join(parts))
+
+
+def lines(where: str, first: str, last: str = "") -> None:
+    """Quote from the one line that holds `first` to the next that holds `last`."""
+    path = _find(where)
+    source = path.read_text("utf-8").splitlines()
+    [start] = [number for number, line in enumerate(source) if first in line]
+    end = next(n for n in range(start, len(source)) if re.search(_ending(last), source[n]))
+    caption(path, start + 1)
+    _fence(_language(path), textwrap.dedent("\n".join(source[start : end + 1])))
+
+
+def _ending(last: str) -> str:
+    """A lone bracket means the line that only closes one."""
+    return rf"^\s*{re.escape(last)}$" if last in (")", "]", "}") else re.escape(last)
+
+
+def _find(where: str) -> Path:
+    """Accept a lesson such as `s03`, or a path from the root or from the package."""
+    if "." not in where:
+        return course.find_lesson(where)
+    return ROOT / where if (ROOT / where).exists() else course.PACKAGE / where
+
+
+def _language(path: Path) -> str:
+    return {".py": "python", ".md": "markdown"}.get(path.suffix, path.suffix[1:])
 
 
 def paste(*modules: str) -> None:
@@ -38,7 +64,10 @@ def paste(*modules: str) -> None:
 
 
 def diff(old: str, new: str) -> None:
+    title = words(_page())["whole_diff"].format(old=old, new=new)
+    cog.outl(f'<details markdown="1">\n<summary>{title}</summary>\n')
     _fence("diff", diffs.code_diff(course.find_lesson(old), course.find_lesson(new)))
+    cog.outl("\n</details>")
 
 
 def lesson_table(part: str, folder: str = "") -> None:
@@ -63,10 +92,13 @@ def _lines(script: Path) -> int:
     return len(script.read_bytes().splitlines()) + sum(len(code.splitlines()) for code in taught)
 
 
-def caption(file: Path) -> None:
+def caption(file: Path, line: int = 0) -> None:
     name = file.relative_to(ROOT).as_posix()
-    page = Path(cog.inFile).resolve().relative_to(ROOT).as_posix()
-    cog.outl(f"[`{name}`]({relative(name, page)})\n")
+    cog.outl(f"[`{name}`]({relative(name, _page())}{f'#L{line}' if line else ''})\n")
+
+
+def _page() -> str:
+    return Path(cog.inFile).resolve().relative_to(ROOT).as_posix()
 
 
 def _fence(language: str, text: str) -> None:

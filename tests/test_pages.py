@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from fake_api import says
-from helpers import ROOT, copy_checkout, execute
+from helpers import CLI, ROOT, copy_checkout, execute, write
 from promptsteps.tooling.tutor import course, practice
 
 PAGES = [ROOT / "README.md", *ROOT.glob("lessons/**/*.md"), *ROOT.glob("docs/*.md")]
@@ -120,3 +120,20 @@ def test_a_pages_commands_work(api, tmp_path, page):
 
 def test_no_page_links_to_a_solution():
     assert not [page for page in PAGES if re.search(r"\]\(\S*public/exercises", page.read_text())]
+
+
+@pytest.mark.parametrize("script", course.lessons(), ids=lambda script: script.stem)
+def test_a_lesson_shows_its_code_in_small_pieces(script):
+    pieces = [text for kind, text in fences(ROOT / f"lessons/{script.stem}.md") if kind == "python"]
+    assert pieces and max(piece.count("\n") for piece in pieces) <= 25
+
+
+@pytest.mark.slow
+def test_the_small_install_does_what_the_index_says(workspace, monkeypatch):
+    """It lacks every extra, so hide their libraries."""
+    extras = ["yaml", "jinja2", "scipy", "phonenumbers", "platformdirs", "filelock", "xllamacpp"]
+    hide = f"import sys; sys.modules.update(dict.fromkeys({extras}))"
+    write(workspace, {"hiding/sitecustomize.py": hide})
+    monkeypatch.setenv("PYTHONPATH", str(workspace / "hiding"))
+    assert execute([*CLI, "diff", "s06", "s07"]).returncode == 0
+    assert "skills extra" in execute([*CLI, "diff", "s07", "s08"]).stderr
