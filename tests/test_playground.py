@@ -6,7 +6,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browsing import DESKTOP, PHONE, both_widths, fits_the_screen, in_a_browser, style, watched_tab
+from browsing import (
+    DESKTOP,
+    PHONE,
+    both_widths,
+    fits_the_screen,
+    in_a_browser,
+    on_a_phone,
+    style,
+    watched_tab,
+)
 from helpers import ROOT, command, execute, write
 from promptsteps.tooling.tutor import course, diffs
 
@@ -441,3 +450,55 @@ def test_reset_clears_a_stopped_loop_before_python_is_back(tab):
     expect(tab.locator("#error")).to_contain_text("endless loop")
     tab.click("#reset-class")
     assert tab.text_content("#error") == ""
+
+
+def test_a_slow_start_is_not_a_failure(tab):
+    busy = "self.fetch = plainFetch;", "await new Promise((done) => setTimeout(done, 3000));"
+    source = (ROOT / "publish/playground/worker.js").read_text().replace(busy[0], "".join(busy))
+    tab.context.route(
+        "**/worker.js", lambda r: r.fulfill(body=source, content_type="text/javascript")
+    )
+    tab.add_init_script(QUICK_TO_STALL)
+    tab.goto(PAGE)
+    expect(tab.locator("#status")).to_contain_text("Still starting")
+    tab.wait_for_function("!document.getElementById('status').textContent.includes('Still')")
+    assert tab.text_content("#status") == "Python is running in this page."
+
+
+@pytest.mark.parametrize("warm", [PHONE], indirect=True)
+def test_on_a_phone_the_bar_shows_all_that_it_has_to_say(warm):
+    warm.click("#class-tab")
+    warm.fill("#draft", CLASS + "raise ValueError('a long story ' * 20)")
+    warm.keyboard.type(" ")
+    expect(warm.get_by_text("press Run")).to_be_in_viewport(ratio=0.99)
+    warm.keyboard.press("Control+Enter")
+    expect(warm.locator("#error")).to_contain_text("ValueError")
+    expect(warm.locator("#error")).to_be_in_viewport(ratio=0.99)
+
+
+@on_a_phone
+def test_on_a_phone_try_again_is_in_view(tab):
+    tab.context.route("**/runner.zip", FAULTS["refused"])
+    tab.goto(PAGE)
+    expect(tab.get_by_role("button", name="Try again")).to_be_in_viewport(ratio=0.99)
+
+
+def test_an_edit_after_an_endless_loop_uses_the_last_good_class(tab):
+    load(tab)
+    run_class(tab, CLASS.replace(HINT, "        while True: pass"))
+    expect(tab.locator("#error")).to_contain_text("endless loop")
+    expect(tab.locator("#status")).to_contain_text("is running")
+    restarts = []
+    tab.on("worker", lambda worker: restarts.append(worker))
+    tab.click("#files-tab")
+    tab.fill("#agents", "After the loop.")
+    expect(tab.locator("#prompt")).to_contain_text("After the loop.")
+    assert restarts == [] and "endless loop" in tab.text_content("#error")
+
+
+def test_ctrl_z_undoes_no_reset_that_is_out_of_sight(warm):
+    warm.fill("#agents", "Mine.")
+    warm.click("#reset-files")
+    warm.click("#class-tab")
+    warm.locator("#draft").press("Control+z")
+    assert warm.input_value("#agents") == RULES

@@ -64,7 +64,7 @@ def fragment(page: str) -> str:
     data = {
         "defaults": state,
         "preview": marks.after_edit(parts, parts) | {"log": log.getvalue()},
-        "bytes": sum((TARGET / name).stat().st_size for name in LOADED_BY_FETCH),
+        "bytes": sum((TARGET / name).stat().st_size for name in [*LOADED_BY_FETCH, "runner.zip"]),
         "words": words(page)["playground"],
     }
     html = (HERE / "page.html").read_text("utf-8")

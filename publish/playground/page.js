@@ -20,6 +20,7 @@ let state = latest();
 let shown = { state: ORIGINAL, view: "now" }; // The last request that gave a prompt.
 let before = null; // The state when the last edit began, with the last class that worked.
 let failedCode = null; // The class that the error on the page is about.
+let loopedCode = null; // A class that had to be stopped. Only Run tries it again.
 let lastEdit = {};
 
 function latest() {
@@ -99,24 +100,28 @@ function showStale() {
   const fresh = hasTheFilesOf(shown.state) && state.draft === shown.state.code;
   const failed = $("error").textContent !== "";
   $("result").classList.toggle("stale", failed || !fresh || view() !== shown.view);
-  $("stale").textContent = state.draft === state.code ? words.stale : words.not_run;
+  $("not-run").hidden = state.draft === state.code;
+}
+
+function withLastGoodClass() {
+  const good = { ...state, code: shown.state.code };
+  return { state: good, before: good, view: view(), isFallback: true };
 }
 
 function showResult(request, result) {
   if (!result.error && !result.stopped) {
-    // A stand-in is the last class that worked. The failed class's error and output stay.
-    if (!request.isStandIn) $("error").textContent = "";
-    const log = request.isStandIn ? $("log").textContent : result.log;
+    // After a fallback, the failed class's error and output stay.
+    if (!request.isFallback) $("error").textContent = "";
+    const log = request.isFallback ? $("log").textContent : result.log;
     shown = request;
     showPrompt(result);
     $("log").textContent = log;
-  } else if (!request.isStandIn && request.state.code === state.code) {
+  } else if (!request.isFallback && request.state.code === state.code) {
     showError(result);
     if (!hasTheFilesOf(shown.state)) {
-      // The prompt holds text that the visitor has replaced, so build it again with a stand-in.
+      // The prompt holds text that the visitor has replaced, so build it again.
       $("prompt").replaceChildren();
-      const standIn = { ...state, code: shown.state.code };
-      waiting ??= { state: standIn, before: standIn, view: view(), isStandIn: true };
+      waiting ??= withLastGoodClass();
     }
   }
   showStale();
@@ -126,6 +131,7 @@ function showError({ error, line, stopped, log }) {
   const code = state.code.split("\n")[line - 1]?.trim() ?? "";
   const message = stopped ? say("stopped", { seconds: MAX_SECONDS }) : error;
   failedCode = state.code;
+  loopedCode = stopped && state.code !== shown.state.code ? state.code : null;
   $("error").textContent = (line ? say("line", { line, code }) : "") + message;
   $("log").textContent = log ?? "";
   $("added").textContent = $("removed").textContent = $("total").textContent = "";
@@ -167,7 +173,8 @@ function startPython() {
     if (data.failed) return giveUp(data.failed);
     if (data.loaded) {
       $("progress").value = data.loaded / bytes;
-      return showStatus("loading");
+      // Once every byte is here, a long silence only means a busy machine.
+      return showStatus(data.loaded < bytes ? "loading" : "starting");
     }
     if (data.ready) showStatus("ready");
     else finish(data.result);
@@ -205,7 +212,8 @@ function stop() {
 function refresh() {
   if (state.code !== failedCode) $("error").textContent = "";
   showStale();
-  waiting = { state, before: before ?? state, view: view() };
+  if (state.code !== loopedCode) loopedCode = null;
+  waiting = loopedCode ? withLastGoodClass() : { state, before: before ?? state, view: view() };
   sendNext();
 }
 
@@ -261,7 +269,8 @@ $("view").onchange = () => {
 onkeydown = (event) => {
   const { key, target } = event;
   const command = event.ctrlKey || event.metaKey;
-  if (command && key === "z" && lastEdit.reset && state[lastEdit.reset].length) undo(lastEdit.reset);
+  const canUndo = lastEdit.reset && state[lastEdit.reset].length && !$(lastEdit.reset).hidden;
+  if (command && key === "z" && canUndo) undo(lastEdit.reset);
   else if (target.id !== "draft" || key !== "Enter" || event.isComposing) return;
   else if (command) $("run").click();
   else {
@@ -273,7 +282,10 @@ onkeydown = (event) => {
 // The theme turns the page on these keys, and a visitor who has just pressed a button may type one.
 addEventListener("keydown", (event) => /^[np.,]$/.test(event.key) && event.stopImmediatePropagation(), true);
 $("retry").onclick = startPython; // A reload would lose edits that the browser would not store.
-$("run").onclick = () => edit({ code: state.draft }, "run");
+$("run").onclick = () => {
+  loopedCode = null;
+  edit({ code: state.draft }, "run");
+};
 for (const panel in PANELS) {
   $(`reset-${panel}`).onclick = () => reset(panel);
   $(`undo-${panel}`).onclick = () => undo(panel);

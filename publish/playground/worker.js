@@ -19,8 +19,10 @@ self.fetch = async (url, options) => {
 };
 
 try {
+  const archive = await (await fetch("runner.zip")).arrayBuffer();
+  await import("./pyodide.asm.mjs"); // Load it now, so that no download comes after the counted ones.
   const python = await (await import("./pyodide.mjs")).loadPyodide();
-  python.unpackArchive(await (await fetch("runner.zip")).arrayBuffer(), "zip");
+  python.unpackArchive(archive, "zip");
   const runner = python.pyimport("playground.runner");
   self.fetch = plainFetch;
   onmessage = ({ data }) => {
