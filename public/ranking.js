@@ -19,15 +19,14 @@ function processTerm(word) {
   return STOP_WORDS.has(lower) ? null : stemmer(lower.replace(/'s$/, ""));
 }
 
-const LESSON = /^(?:s|lesson|第)\s*(\d\d?)\s*课?$/i; // Such as "s7" or "lesson 3".
 const EXCERPT_CHARS = 180;
 
-// Pick the sentence of `texts` that best shows why a result matched. In a tie, the first one wins.
-function excerpt(texts, query, terms) {
+// Pick the sentence of `text` that best shows why a result matched. In a tie, the first one wins.
+function excerpt(text, query, terms) {
   // A term is a word's stem, and the stem of "memory" is "memori".
   const wanted = [query.toLowerCase(), ...terms.map((term) => term.replace(/i$/, ""))];
   const matches = (sentence) => wanted.filter((each) => sentence.toLowerCase().includes(each));
-  const sentences = texts.flatMap((text) => text.split(/(?<=[.?] |[。？])/)).filter(Boolean);
+  const sentences = text.split(/\n|(?<=[.?] |[。？])/).filter(Boolean);
   const [best = ""] = sentences.sort((one, other) => matches(other).length - matches(one).length);
   // If the sentence is too long to show, start just before the match.
   const place = best.toLowerCase().indexOf(matches(best)[0] ?? "");
@@ -38,11 +37,11 @@ function excerpt(texts, query, terms) {
 
 export function makeSearch({ sections, names }, language) {
   const index = new MiniSearch({
-    fields: ["heading", "called", "text"], // `called` is the text of the links that lead here.
+    fields: ["heading", "asked", "text"], // `asked` is the section's list in search_words.toml.
     tokenize,
     processTerm,
     searchOptions: {
-      boost: { heading: 2, called: 2 },
+      boost: { heading: 2, asked: 4 },
       prefix: (_, number, terms) => number === terms.length - 1, // The last word may be half typed.
       fuzzy: (term) => term.length > 5 && 1, // A long word may have one typo.
     },
@@ -52,15 +51,14 @@ export function makeSearch({ sections, names }, language) {
   const classNames = Object.keys(names).filter((name) => /[a-z][A-Z]/.test(name));
   const spelling = new Map(classNames.map((name) => [name.toLowerCase(), name]));
 
-  // Some queries name their result outright: a lesson's number, a name from the code, or a heading.
+  // Some queries name their result outright: a listed phrase, or a name from the code.
   function homesOf(query) {
-    const lesson = `/s${query.match(LESSON)?.[1].padStart(2, "0")}_`;
     const typed = query.replace(/^@?kit\.|\(\)$/g, "").replace(/^(?=\w+-\w)/, "--");
     const name = typed.replace(/^\w+(?=\.md$)/i, (stem) => stem.toUpperCase());
+    const plain = (text) => text.toLowerCase().replace(/\s/g, "");
     return [
-      ...numbered.filter(({ page, anchor }) => page.startsWith("lessons") && page.includes(lesson) && !anchor),
+      ...numbered.filter(({ asked }) => asked.some((each) => plain(each) === plain(query))),
       ...(Object.hasOwn(names, name) ? names[name].map((id) => numbered[id]) : []),
-      ...numbered.filter(({ heading }) => heading.toLowerCase() === query.toLowerCase()),
     ];
   }
 
@@ -76,10 +74,7 @@ export function makeSearch({ sections, names }, language) {
         pages.set(key, { ...section, isChinese, terms });
       }
     }
-    return [...pages.values()].slice(0, 8).map((found) => {
-      // A section can match by its heading or its code alone. The rest of its page may then say more.
-      const others = sections.filter(({ page }) => page === found.page).map(({ text }) => text);
-      return { ...found, excerpt: excerpt([found.text, ...others, found.called], query, found.terms) };
-    });
+    const best = [...pages.values()].slice(0, 8);
+    return best.map((found) => ({ ...found, excerpt: excerpt(found.text, query, found.terms) }));
   };
 }

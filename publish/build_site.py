@@ -36,9 +36,11 @@ def gather() -> None:
 
 def for_the_site(page: str, text: str) -> str:
     def to_source_page(link: re.Match[str]) -> str:
-        name = posixpath.normpath(posixpath.join(posixpath.dirname(page), link[0]))
-        listed = name in source_pages.SOURCES
-        return relative(source_pages.page_of(name), page) if listed else link[0]
+        target, _, line = link[0].partition("#L")
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(page), target))
+        if name not in source_pages.SOURCES:
+            return link[0]
+        return relative(source_pages.page_of(name), page) + (line and f"#L-{line}")
 
     text = COG_MARKER.sub("", text)  # A table needs a blank line round it.
     text = re.sub(r"(?<=\]\()[^)]+", to_source_page, text)

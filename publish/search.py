@@ -2,14 +2,15 @@
 
 import json
 import re
+import sys
+import tomllib
 from collections.abc import Iterator
 from html import escape
 from typing import Any
-from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
 
-from places import SITE, from_npm, relative, save, url, words
+from places import ROOT, SITE, from_npm, relative, save, url, words
 from source_pages import SOURCES, page_of, text_of
 
 FOLDER = SITE / "search"
@@ -23,19 +24,22 @@ API = "docs/api"
 # A name leads to the first section that has it, in each of these groups of pages. Before those
 # comes a section that has the name of a Python file in its heading.
 HOMES = [r"lessons/s\d", r"lessons/zh/s\d", "source/", "docs/command-line", API, "docs/[^c]"]
+SIGNPOSTS = "#i-want-to"  # This section only links to others.
 TRANSLATORS_NOTE = "由模型译自"
 
 
 def write(pages: list[str]) -> None:
     sections = [section for page in pages for section in _sections(url(page))]
     sections += [_source_page(name) for name in sorted(SOURCES, key=len) if name.endswith(".py")]
-    links = [link for section in sections for link in section.pop("links")]
+    asked = tomllib.loads((ROOT / "publish/search_words.toml").read_text("utf-8"))
+    places = [section["page"] + section["anchor"] for section in sections]
+    if unknown := asked.keys() - places:
+        sys.exit(f"search_words.toml names {min(unknown)}, which is no page or section.")
+    if missing := {url(page) for page in pages} - asked.keys():
+        sys.exit(f"Add the words that should find {min(missing)} to search_words.toml.")
     names: dict[str, dict[str, int]] = {}
     for number, section in enumerate(sections):
-        place = f"/{section['page']}{section['anchor']}"
-        section["called"] = " ".join(
-            dict.fromkeys(text for target, text in links if target == place)
-        )
+        section["asked"] = re.findall(r"[^;\s][^;\n]*", asked.get(places[number], ""))
         home = next((each for each in HOMES if re.match(each, section["page"])), "")
         for name in NAME.findall(section.pop("code")):
             if home:
@@ -61,41 +65,33 @@ def _source_page(name: str) -> dict[str, Any]:
     """Describe a file's own page by the file's first line. Only the file's name finds it."""
     text = text_of(name).partition("\n")[0].strip('"')
     place = {"page": url(page_of(name)), "anchor": ""}
-    return place | {"title": name, "heading": name, "text": text, "code": name, "links": []}
+    return place | {"title": name, "heading": name, "text": text, "code": name}
 
 
 def _sections(page: str) -> Iterator[dict[str, Any]]:
     """Yield each heading with the prose below it, and the code. A diff's old lines are left out."""
     html = (SITE / page / "index.html").read_text("utf-8")
     [article] = BeautifulSoup(html, "html.parser").select("article")
-    for junk in article.select(".headerlink, #play, .gd, .byline a:not([download])"):
+    for junk in article.select(".headerlink, #play, .gd, summary, .byline a:not([download])"):
         junk.decompose()
     parts: list[list[Tag]] = []
     [title] = article.select("h1")
     for tag in [title, *title.find_next_siblings()]:
         parts += [[]] if re.fullmatch("h[1-3]", tag.name) else []
         parts[-1] += [tag]
+    if re.search(r"/s\d\d_", page):  # A lesson opens with its problem, so the two are one section.
+        parts[:2] = [[title, *parts[0][1:2], *parts[1][1:]]]
     for heading, *body in parts:
         code = " ".join(each.text for tag in [heading, *body] for each in tag.select("code"))
         for block in (block for tag in body for block in tag.select("pre")):
             block.decompose()
-        body = [tag for tag in body if "byline" not in tag.get_attribute_list("class")]
+        body = [
+            tag for tag in body if not {"byline", "caption"} & {*tag.get_attribute_list("class")}
+        ]
         body = [tag for tag in body if TRANSLATORS_NOTE not in tag.text]
-        text = " ".join(" ".join(tag.text for tag in body).split())
-        # What a link says describes its target, often in other words than the target's own.
-        found = [link for tag in body for link in tag.select("a[href]")]
-        links = [(urljoin(f"/{page}", str(a["href"])), _about(a)) for a in found]
+        # Keep each paragraph, item and row on a line of its own, so that no excerpt spans two.
+        units = [each for tag in body for each in tag.select("li, tbody tr, p") or [tag]]
+        text = "\n".join(" ".join(each.text.split()) for each in units)
         place = {"page": page, "anchor": "" if heading is title else f"#{heading['id']}"}
-        yield place | {
-            "title": title.text,
-            "heading": heading.text,
-            "text": text,
-            "code": code,
-            "links": links,
-        }
-
-
-def _about(link: Tag) -> str:
-    """Return a link's text. If a table's row starts with the link, the row describes it too."""
-    row = link.find_parent("tr")
-    return row.text if row and row.text.strip().startswith(link.text) else link.text
+        if place["anchor"] != SIGNPOSTS:
+            yield place | {"title": title.text, "heading": heading.text, "text": text, "code": code}

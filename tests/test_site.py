@@ -238,6 +238,8 @@ def test_the_course_downloads_and_runs(tab, tmp_path, suffix, script):
 
 def test_diffs_are_coloured_in_light_and_dark_mode(tab):
     tab.goto(S03)
+    expect(tab.locator(".language-diff")).to_be_hidden()
+    tab.get_by_text("The whole change").click()
     light = style(tab, "body")
     assert len({style(tab, part) for part in (".gi", ".gd", ".language-diff code")}) == 3
     tab.get_by_title("Switch to dark mode").click()
@@ -347,9 +349,11 @@ def test_a_query_that_names_a_page_finds_it_first(tab, base):
         "s7": "lessons/s07_workspace/",
         "S12": "lessons/s12_guards/",
         "lesson 3": S03,
+        "lesson three": S03,
+        "第三课": "lessons/zh/s03_system_prompt/",
         "第 2 课": "lessons/zh/s02_tools/",
         "budget.py": "lessons/s10_budget/",
-        "agent.py": "lessons/build_your_own/#from-agentpy",
+        "agent.py": "docs/command-line/#agentpy",
         "fence.py": "source/agents/promptsteps/local/fence.py/",
         "install": "lessons/#install",
         "安装": "lessons/zh/#install",
@@ -357,13 +361,47 @@ def test_a_query_that_names_a_page_finds_it_first(tab, base):
         assert results(tab, words)[0].startswith(base + page), words
 
 
-@pytest.mark.parametrize("words", ["系统提示词", "AGENTS.md", "memory"])
-def test_an_excerpt_shows_why_its_result_matched(tab, words):
+def test_an_excerpt_is_a_sentence_of_the_section_that_its_result_opens(tab, base, site):
     open_search(tab, "")
-    results(tab, words)
-    excerpts = tab.locator("#results small").all_text_contents()
-    assert [words.lower() in each.lower() for each in excerpts[:3]] == [True] * 3, excerpts
-    assert "由模型译自" not in "".join(excerpts)
+    for words in ("系统提示词", "memory", "prompt is too long"):
+        for url in results(tab, words)[:3]:
+            excerpt = tab.locator(f"#results a[href='{url}'] small").text_content().strip("… ")
+            path, anchor = urldefrag(url.removeprefix(base))
+            page = article(site, path)
+            start = page.find(id=anchor) if anchor else page.h1
+            below = " ".join(" ".join(tag.text for tag in start.find_next_siblings()).split())
+            assert len(excerpt) > 10 and excerpt in below and "由模型译自" not in excerpt, url
+
+
+@pytest.mark.parametrize(
+    ("page", "queries"),
+    [
+        ("s13_evals", ["evaluate", "test my prompt", "compare two prompts"]),
+        ("s05_cache", ["cheaper", "save money"]),
+        ("s07_workspace", ["remember things between chats"]),
+        ("s15_service", ["deploy"]),
+        ("teach_a_team", ["workshop"]),
+        ("s02_tools", ["add a tool"]),
+    ],
+)
+def test_a_page_is_found_by_words_that_it_does_not_hold(tab, page, queries):
+    open_search(tab, "")
+    assert [words for words in queries if f"/lessons/{page}/" not in first_three(tab, words)] == []
+
+
+def test_a_pieces_link_leads_to_its_line(tab):
+    tab.goto(S03)
+    tab.locator(".caption a").nth(1).click()
+    expect(tab.locator(":target")).to_contain_text("def _runtime_context")
+
+
+@on_a_phone
+def test_on_a_phone_the_agenda_fits_and_its_install_is_one_block(tab):
+    tab.goto("lessons/teach_a_team/")
+    assert tab.locator("table").evaluate("it => it.getBoundingClientRect().right <= innerWidth")
+    tab.get_by_role("link", name="Install the course without a model").click()
+    block = tab.locator("#without-a-model ~ .language-sh").first
+    expect(block).to_contain_text("pip install -q -e .\npromptsteps practice")
 
 
 def test_everyday_words_find_approval_guards_and_the_free_model(tab):
@@ -399,7 +437,7 @@ def test_search_finds_every_option_api_name_and_script(tab):
         assert page in first_three(tab, name), name
 
 
-@pytest.mark.parametrize(("half", "least"), [("tried", 11), ("kept_back", 10)])
+@pytest.mark.parametrize(("half", "least"), [("tried", 27), ("kept_back", 16)])
 def test_search_answers_a_newcomers_questions(tab, base, half, least):
     questions = tomllib.loads((ROOT / "tests/search_questions.toml").read_text("utf-8"))[half]
     open_search(tab, "")
@@ -487,14 +525,14 @@ def test_on_a_phone_a_tables_names_stay_whole_and_every_command_wraps(tab, paths
 
 
 def test_a_name_links_to_no_other_files_definition(site):
-    page = article(site, "lessons/build_your_own")
-    assert page.find("code", string="main")
-    assert not page.select("a[href*='s03_system_prompt.py']")
+    page = article(site, "docs/command-line")
+    assert page.find("code", string="run_tool")
+    assert not page.select("a[href*='s01_agent_loop.py']")
 
 
 @on_a_phone
 def test_on_a_phone_a_table_of_sentences_has_several_words_a_line(tab):
-    for path in ("lessons/build_your_own/", "lessons/", "docs/command-line/"):
+    for path in ("lessons/teach_a_team/", "lessons/", "docs/command-line/"):
         tab.goto(path)
         long = "all => all.filter(cell => cell.innerText.length > 60).map(c => c.clientWidth)"
         assert min(tab.locator("td").evaluate_all(long)) > 150, path
