@@ -13,12 +13,13 @@ from promptsteps import connect
 @pytest.mark.local_model
 def test_the_answer_follows_an_edit_with_no_key_and_no_network(small_model, workspace):
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    for version, other in [("3.12", "3.9"), ("3.9", "3.12")]:
-        write(workspace, {"AGENTS.md": f"## Rules\n- Use Python {version}\n"})
-        result = execute(command("s03", "Which Python version do we use?"), env=offline)
+    for name, other in [("Miso", "Bruno"), ("Bruno", "Miso")]:
+        write(workspace, {"AGENTS.md": f"## Rules\n- Your name is {name}.\n"})
+        # Asked about the project, a model this small lists the folder instead of answering.
+        result = execute(command("s03", "What is your name?"), env=offline)
         assert result.returncode == 0, result.stderr
         assert "local model" in result.stderr
-        assert version in result.stdout
+        assert name in result.stdout
         assert other not in result.stdout
 
 

@@ -67,10 +67,10 @@ def test_it_answers_from_agents_md_on_a_real_model(small_model, copy, workspace,
     monkeypatch.setenv("LOCAL_KEEP_ALIVE", "1")
     assert "promptsteps model start" in execute([sys.executable, copy, "q"]).stderr
     settings = execute([*CLI, "model", "start"]).stdout
-    write(workspace, {".env": settings, "AGENTS.md": "## Rules\n- Use Python 3.9\n"})
-    answer = execute([sys.executable, copy, "Which Python version do we use?"]).stdout
+    write(workspace, {".env": settings, "AGENTS.md": "## Rules\n- Your name is Miso.\n"})
+    answer = execute([sys.executable, copy, "What is your name?"]).stdout
     execute([*CLI, "model", "stop"])
-    assert "3.9" in answer
+    assert "Miso" in answer
 
 
 @pytest.mark.slow
