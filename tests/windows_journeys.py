@@ -75,7 +75,7 @@ def a_command_is_killed_with_its_children():
     child = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(300)"
     (SHOP / "child.py").write_text(child)
     program = (
-        "import sys; from promptsteps.tools import process; process.MAX_COMMAND_SECONDS = {}\n"
+        "import sys; from promptsteps.support import process; process.MAX_COMMAND_SECONDS = {}\n"
         "try: process.run_command(sys.argv[1], '.')\nexcept TimeoutError: print('killed')"
     )
     command = f'"{sys.executable}" child.py'
