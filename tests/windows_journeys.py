@@ -99,7 +99,7 @@ def explain():
     assert {"api/.claude/rules/a.md": "on demand"}.items() <= {
         (row["path"], row["fate"]) for row in files
     }
-    assert "api/.claude/rules/gone.md" in python(*CLI, "explain", "--check", code=1)
+    assert "api/.claude/rules/a.md: the import" in python(*CLI, "explain", "--check", code=1)
 
 
 def the_local_model_starts_answers_and_stops():
