@@ -145,8 +145,8 @@ def llama(monkeypatch, tmp_path):
 def explain(workspace, monkeypatch, capsys):
     """Write files into a repository, and run `promptsteps explain` there."""
 
-    def explain(files, *arguments, code=0):
-        write(workspace, {".git/HEAD": ""} | files)
+    def explain(files, *arguments, code=0, git=True):
+        write(workspace, ({".git/HEAD": ""} if git else {}) | files)
         monkeypatch.setattr(sys, "argv", ["promptsteps", "explain", *arguments])
         with pytest.raises(SystemExit) as stop:
             main()

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from helpers import write
+from promptsteps.support.files import project_root
 from promptsteps.tooling.explain import claude, codex, gemini
 
 EACH = [(codex, "AGENTS.md"), (claude, "CLAUDE.md"), (gemini, "GEMINI.md")]
@@ -20,7 +21,9 @@ def fates(workspace, monkeypatch):
         write(workspace, files)
         (workspace / start).mkdir(exist_ok=True)
         found = sorted(workspace.rglob("*.md"))
-        rows = agent.statuses(workspace / start, found, Path.home())
+        rows = agent.statuses(
+            workspace / start, project_root(workspace / start), found, Path.home()
+        )
         paths = [row.path for row in rows]
         assert len(set(paths)) == len(paths)
         assert set(found) <= set(paths)
@@ -138,7 +141,9 @@ def test_geminis_fix_for_another_tools_file_works(fates):
 
 def test_a_pointer_for_another_agent_gets_no_advice(workspace):
     write(workspace, {"AGENTS.md": "A rule.", "CLAUDE.md": "@AGENTS.md\n"})
-    row = codex.statuses(workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"], None)[-1]
+    row = codex.statuses(
+        workspace, workspace, [workspace / "AGENTS.md", workspace / "CLAUDE.md"], None
+    )[-1]
     assert row.reason.endswith("only points at AGENTS.md, so it loses no rule")
 
 

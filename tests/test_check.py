@@ -215,7 +215,7 @@ def rules_received(root, starts):
     """Return each rule that each agent gets from each start, with the heading above it."""
     found, received = find(root, root)[0], set()
     for agent, start in product(OTHERS, starts):
-        for row in agent.statuses(start, found, None):
+        for row in agent.statuses(start, root, found, None):
             if row.status in SENT or row.needs_approval:
                 rules = re.findall(r"(?s)## (\w+)[^#]*?«(.*?)»", row.text)
                 received |= {(agent.NAME, start, *rule) for rule in rules}
@@ -245,6 +245,20 @@ def test_no_repair_loses_a_rule_or_changes_a_link(explain, workspace, seed):
             assert before <= rules_received(workspace, starts), advice
             assert linked.items() <= links(workspace).items(), advice
     pytest.fail("The repairs never end.")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_download_with_no_git_gets_the_same_advice_as_a_clone(explain, workspace, seed):
+    seeded(workspace, seed)
+    download = explain({}, "--check", code=None, git=False)
+    assert download == explain({}, "--check", code=None)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "promptsteps"])
+def test_with_no_git_a_subfolder_still_gets_the_rules_of_the_root(explain, agent):
+    files = BOTH | {"GEMINI.md": "@AGENTS.md"}
+    files |= {f"api/{name}": text.replace("tabs", "JSON") for name, text in files.items()}
+    assert "The check passed" in explain(files, "--check", "--as", agent, git=False)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from helpers import needs, write
+from promptsteps.support.files import project_root
 from promptsteps.tooling.explain import claude, codex, gemini
 from promptsteps.tooling.explain.finding import find
 from promptsteps.tooling.explain.status import SENT
@@ -90,7 +91,9 @@ def test_codex_sends_exactly_what_we_say(tmp_path):
 
     differences, seen = {}, set()
     for (base, start), theirs in zip(cases.items(), real, strict=True):
-        rows = codex.statuses(start, sorted((base / "repo").rglob("*.md")), base / "home")
+        rows = codex.statuses(
+            start, project_root(start), sorted((base / "repo").rglob("*.md")), base / "home"
+        )
         seen |= {row.status for row in rows}
         sent = [row for row in rows if row.status in ("loaded", "cut")]
         home = "".join(row.text for row in sent if ".codex" in row.path.parts)
@@ -160,7 +163,7 @@ def marks(texts):
 def test_an_agent_sends_the_files_that_we_say(agent, seed, tmp_path):
     name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
     start = with_imports(name, base, seed)
-    rows = agent.statuses(start, find(base / "repo", start)[0], base / "home")
+    rows = agent.statuses(start, project_root(start), find(base / "repo", start)[0], base / "home")
     ours = marks(row.text for row in rows if row.status in SENT)
     request = record(name, base, start)
     theirs = marks(strings([request.get("systemInstruction"), request]))
@@ -209,7 +212,7 @@ def test_an_agent_in_a_worktree(agent, layout, tmp_path):
     own = ["CLAUDE.md", "CLAUDE.local.md", ".claude/rules/a.md", "GEMINI.md", "AGENTS.override.md"]
     tree = with_worktree(base, layout, ["AGENTS.md", *own * (layout != "inside-plain")])
     start = tree / "api"
-    rows = agent.statuses(start, find(tree, start)[0], base / "home")
+    rows = agent.statuses(start, project_root(start), find(tree, start)[0], base / "home")
     real = really_sent(base, start) if agent is codex else strings(record(name, base, start))
     assert marks(row.text for row in rows if row.status in SENT) == marks(real)
 
@@ -219,6 +222,6 @@ def test_an_import_right_after_a_byte_order_mark(agent, follows, tmp_path):
     name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
     files = {".git/HEAD": "", f"{name.upper()}.md": "\ufeff@AGENTS.md\r\n", "AGENTS.md": "«rule»"}
     write(base / "repo", files)
-    rows = agent.statuses(base / "repo", [], base / "home")
+    rows = agent.statuses(base / "repo", base / "repo", [], base / "home")
     ours = marks(row.text for row in rows if row.status in SENT)
     assert ours == marks(strings(record(name, base, base / "repo"))) == ["rule"] * follows

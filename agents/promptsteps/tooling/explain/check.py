@@ -106,8 +106,9 @@ class Check:
                 self.reached.append(not missed)
             if missed:
                 self._miss(path, source, imports, folder, meant)
-        if not self._lacks(self.agent, source, folder):
-            for start in self._own:  # An agent's own file, further down, may shut the source out.
+        # An agent's own file, further down, may shut the source out, though s07's never does.
+        if self.agent in OTHERS and not self._lacks(self.agent, source, folder):
+            for start in self._own:
                 if folder in start.parents and self._lacks(self.agent, source, start):
                     self._miss(source, source, imports, start, meant)
 
@@ -131,7 +132,8 @@ class Check:
             where = "" if start == self.root else f", started in {short_name(start, self.root)}/,"
             cause = f"{self.agent.NAME}{where} doesn't get {short_name(path, self.root)} ({why})."
             if self.agent is codex:
-                repair = move_text(path, imports.get(path), owner(source) / "AGENTS.md", cause)
+                shared = owner(source) / "AGENTS.md"
+                repair = move_text(path, imports.get(path), shared, cause, self.root)
             else:
                 repair = self._bring_in(path, source if is_sent else None, owner(source), cause)
             rank = len(owner(source).parts) * 2 + (source.name != "AGENTS.md")
@@ -162,7 +164,7 @@ class Check:
                 advice = "A new CLAUDE.md switches off each AGENTS.md that none imports, so"
                 advice += " give each of these a CLAUDE.md beside it that imports it, all at once:"
                 return Repair(file, f"{cause} {advice} {names}.")
-        return add_import(file, path, cause)
+        return add_import(file, path, cause, self.root)
 
     def _loaded_for_want_of_claude_md(self) -> set[Path]:
         rows = (self._rows(claude, f)[p] for p, f in self._owners.items() if p.name == "AGENTS.md")
@@ -182,7 +184,7 @@ class Check:
         # Below the root, give the agent only the files on its way, to spare reading them all again.
         way = {start, *start.parents}
         near = [path for path, f in self._owners.items() if start == self.root or f in way]
-        return {row.path: row for row in agent.statuses(start, near, None)}
+        return {row.path: row for row in agent.statuses(start, self.root, near, None)}
 
     def _is_meant(self, *paths: Path) -> bool:
         """Say whether one of these files has the `not for` marker, with this agent's name."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from promptsteps.support.files import files_below, project_root
+from promptsteps.support.files import files_below
 from promptsteps.tooling.explain.repairs import broken_import
 from promptsteps.tooling.explain.status import (
     FileStatus,
@@ -58,8 +58,7 @@ _PATHS = re.compile(r"^paths:(.*(?:\n[ \t-].*)*)", re.M)
 _FENCE_OR_COMMENT = re.compile(r"(^ *(```|~~~).*?^ *\2)|^ {0,3}<!--.*?-->[ \t\r]*\n?", re.M | re.S)
 
 
-def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
-    root = project_root(start)
+def statuses(start: Path, root: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
     loader, mode, rows = _Loader(start, root, home), "claude-md-or-agents-md", []
     mine = home and Path(os.getenv("CLAUDE_CONFIG_DIR") or home / ".claude").absolute()
     user = [mine / "settings.json"] if mine else []
@@ -170,7 +169,7 @@ class _Loader:
             if not (self.home or target.is_relative_to(self.root)):
                 continue
             if not is_file(target):
-                yield from broken_import(path, line, name, target)
+                yield from broken_import(path, line, name, target, self.root)
             elif not _IMPORTED.fullmatch(target.suffix.lower()):
                 fix = "rename it to end in .md, there too"
                 yield ignored(target, f"{reason}, but no {target.suffix} file loads: {fix}", True)

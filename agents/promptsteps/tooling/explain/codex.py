@@ -6,7 +6,6 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from promptsteps.support.files import project_root
 from promptsteps.tooling.explain.repairs import to_paste
 from promptsteps.tooling.explain.status import (
     FileStatus,
@@ -38,7 +37,7 @@ _MOST_READ = 16 * 1024 * 1024  # Our own limit, far beyond the cap.
 _FENCE_OR_HEADING = re.compile(r"^(```|~~~).*?^\1|^#{1,6}[ \t]+([^\r\n]+)", re.M | re.S)
 
 
-def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
+def statuses(start: Path, root: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
     user: dict[str, Any] = {}
     rows: list[FileStatus] = []
     if home:
@@ -51,10 +50,10 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
                 row = _load(path, _MOST_READ, "your own file, for every project", "")[0]
                 rows.append(row._replace(text=row.text.strip()))
 
-    markers = setting(user, "project_root_markers")
-    folders = from_root(start, markers := [".git"] if markers is None else markers)
-    clone = project_root(start)
-    roots = [folders[0], clone] if (clone / ".git").is_dir() else folders[:1]
+    if (markers := setting(user, "project_root_markers")) is None:
+        markers = [".git"]
+    folders = from_root(start, markers, None if home else root)
+    roots = [folders[0], root] if (root / ".git").is_dir() else folders[:1]
     if _trust(user, start, *roots) == "untrusted":
         why = "trust_level is untrusted in your config.toml, so no project file is sent"
         return sent_first(rows + [ignored(path, why) for path in found])
@@ -101,7 +100,7 @@ def _raise_cap(
     how = "find the line that sets the limit and change it to" if set_in else "make this line 1"
     file = set_in or folders[0] / ".codex/config.toml"
     advice = f"Shorten the rules, or in this file {how}:"
-    return to_paste(file, cause, advice, line, f"Shorten the rules, or set {line}.")
+    return to_paste(file, cause, advice, line, f"Shorten the rules, or set {line}.", folders[0])
 
 
 def _parse(text: str) -> dict[str, Any]:

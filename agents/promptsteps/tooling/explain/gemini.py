@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from promptsteps.support.files import project_root
 from promptsteps.tooling.explain.repairs import broken_import, hidden_import, to_paste
 from promptsteps.tooling.explain.status import (
     FileStatus,
@@ -39,8 +38,9 @@ _CODE_OR_IMPORT = re.compile(r"(`+).*?\1|(?<![^ \t\r\n])@([./A-Za-z][^ \t\r\n]*)
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
-def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
-    root, rows, names, markers = project_root(start), list[FileStatus](), [_DEFAULT], [".git"]
+def statuses(start: Path, root: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
+    rows, names, markers = list[FileStatus](), [_DEFAULT], [".git"]
+    clone = None if home else root
     home = home and Path(os.getenv("GEMINI_CLI_HOME") or home).absolute()
     for folder in filter(None, [home, start]):  # It reads no settings from the folders between.
         settings, faults = read_settings(folder / ".gemini/settings.json", _parse, stops=True)
@@ -52,7 +52,7 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
 
     mine = [home / ".gemini" / name for name in names] if home else []
     entries = [FileStatus(path, "loaded", "your own file, for every project") for path in mine]
-    folders = from_root(start, markers)
+    folders = from_root(start, markers, clone)
     # Of two links to one file, the one nearer the root counts. Paths are then sorted as text.
     unique = {real(f / name): f / name for f in folders[::-1] for name in names[::-1]}
     for path in sorted(unique.values(), key=str):
@@ -66,7 +66,7 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
 
     for entry in entries:
         if os.path.lexists(entry.path):
-            rows += _load(entry, root, from_root(entry.path.parent, markers)[0], {})
+            rows += _load(entry, root, from_root(entry.path.parent, markers, clone)[0], {})
     seen = {real(row.path): row.path for row in rows if row.status != "ignored"}
     others = [ignored(path, _why_not(path, folders[0], seen, names, markers)) for path in found]
     return sent_first(rows + others)
@@ -80,9 +80,10 @@ def read_agents_md(root: Path, cause: str) -> Repair:
     in_words = "Add AGENTS.md to its context.fileName."
     if is_file(file):
         advice = "Keep its other settings, and set context.fileName to this:"
-        return to_paste(file, cause, advice, json.dumps(names), in_words)
+        return to_paste(file, cause, advice, json.dumps(names), in_words, root)
     whole = json.dumps({"context": {"fileName": names}})
-    return to_paste(file, cause, "Create .gemini/settings.json with this line:", whole, in_words)
+    advice = "Create .gemini/settings.json with this line:"
+    return to_paste(file, cause, advice, whole, in_words, root)
 
 
 def _parse(text: str) -> object:
@@ -101,14 +102,14 @@ def _load(
         yield FileStatus(row.path, "ignored", problem or "it is blank", lost=bool(problem))
         return
     yield as_sent(row, text)
-    yield from hidden_import(row.path)
+    yield from hidden_import(row.path, root)
     line, counted = 1, 0
     for match in filter(lambda match: match[2], _CODE_OR_IMPORT.finditer(text)):
         line, counted = line + text.count("\n", counted, match.start()), match.start()
         target = Path(os.path.normpath(row.path.parent / match[2]))
         reason = f"imported by {short_name(row.path, root)}, line {line}"
         if not is_file(target):
-            yield from broken_import(row.path, line, match[2], target)
+            yield from broken_import(row.path, line, match[2], target, root)
         elif not real(target).is_relative_to(real(project)):
             reason += ", but outside the project: import a copy that is inside it"
             yield FileStatus(target, "ignored", reason, lost=True)

@@ -8,7 +8,6 @@ import os
 import re
 from pathlib import Path
 
-from promptsteps.support.files import project_root
 from promptsteps.tooling.explain.status import FileStatus, Repair, is_file, read, real, short_name
 
 PUNCTUATION = ".,;:!?)]}。，"
@@ -19,12 +18,12 @@ _LINK_AS_TEXT = (
 )
 
 
-def to_paste(file: Path, cause: str, advice: str, line: str, in_words: str) -> Repair:
+def to_paste(file: Path, cause: str, advice: str, line: str, in_words: str, root: Path) -> Repair:
     """Offer a line to paste into `file`, unless that would change some other file too."""
     if target := link_as_text(file):
         return Repair(file, f"{cause} {_LINK_AS_TEXT.format(target)}")
     if real(file) != file or (is_file(file) and file.stat().st_nlink > 1):
-        target = short_name(real(file), project_root(file.parent))
+        target = short_name(real(file), root)
         link = "has a second name, by a hard link" if real(file) == file else f"links to {target}"
         return Repair(file, f"{cause} This file {link}, so an edit changes both. {in_words}")
     if not line.isprintable():  # A tab would be printed as `\t`.
@@ -37,18 +36,17 @@ def link_as_text(file: Path) -> str:
     return name if re.fullmatch(r"[^@\n]+", name) and is_file(file.parent / name) else ""
 
 
-def add_import(file: Path, target: Path, cause: str) -> Repair:
-    name, line = short_name(file, project_root(file.parent)), f"@{_route(file, target)}"
+def add_import(file: Path, target: Path, cause: str, root: Path) -> Repair:
+    name, line = short_name(file, root), f"@{_route(file, target)}"
     advice = f"Add this line at the end of {name}, after a blank one:"
     in_words = f"Put a plain file in its place, which imports its old text and also {line}."
     create = f"Create {name} with this line:"
-    return to_paste(file, cause, advice if os.path.lexists(file) else create, line, in_words)
+    return to_paste(file, cause, advice if os.path.lexists(file) else create, line, in_words, root)
 
 
-def move_text(path: Path, importer: Path | None, shared: Path, cause: str) -> Repair:
+def move_text(path: Path, importer: Path | None, shared: Path, cause: str, root: Path) -> Repair:
     if target := link_as_text(shared):
         return Repair(shared, f"{cause} {_LINK_AS_TEXT.format(target)}")
-    root = project_root(shared.parent)
     source, home = short_name(path, root), short_name(real(shared), root)
     advice = f"{cause} Move the whole text of {source}, headings included, into {home}"
     if importer:
@@ -64,14 +62,16 @@ def _route(importer: Path, target: Path) -> str:
     return route if re.match(r"[.A-Za-z]", route) else f"./{route}"
 
 
-def broken_import(importer: Path, number: int, name: str, target: Path) -> list[FileStatus]:
+def broken_import(
+    importer: Path, number: int, name: str, target: Path, root: Path
+) -> list[FileStatus]:
     """Return a row for an `@name` that is no file, unless it is prose such as `@param`."""
     bare, folder = name.rstrip(PUNCTUATION), real(importer).parent
     line = read(importer)[0].split("\n")[number - 1].removesuffix("\r")
     is_path = re.fullmatch(r"(?i)(\.\.?|~|https?:)/.+|[^*<{]+\.(md|mdc|mdx|rst|txt)", bare)
     if not (is_path or (line.strip() == f"@{name}" and os.path.isdir(target))):
         return []
-    places = [f for f in (folder, *folder.parents) if f.is_relative_to(project_root(folder))]
+    places = [folder, *(f for f in folder.parents if f.is_relative_to(root))]
     file = next((f / bare for f in places if is_file(f / bare)), None)
     if "://" in name:
         cause = "is a URL, which can't be imported. Copy that file into the repository"
@@ -91,16 +91,16 @@ def broken_import(importer: Path, number: int, name: str, target: Path) -> list[
         in_words = f"Change that import to {right}"
         repair = Repair(importer, f"{reason}. {in_words}")
         if wrong and wrong not in after:
-            advice = f"Replace line {number} with this:"
-            repair = to_paste(importer, f"{reason}.", advice, before + right + after, in_words)
+            advice, mended = f"Replace line {number} with this:", before + right + after
+            repair = to_paste(importer, f"{reason}.", advice, mended, in_words, root)
     return [FileStatus(target, "ignored", reason, lost=True, repair=repair)]
 
 
-def hidden_import(importer: Path) -> list[FileStatus]:
+def hidden_import(importer: Path, root: Path) -> list[FileStatus]:
     """Return a row for an import right after a byte-order mark, which Gemini CLI overlooks."""
     found = re.match(r"\ufeff@(\S+)", read(importer)[0])
     if not (found and is_file(target := Path(os.path.normpath(real(importer).parent / found[1])))):
         return []
     reason = f"a byte-order mark at the start of {importer.name} hides the import on its first line"
-    repair = add_import(importer, target, f"{reason}.")
+    repair = add_import(importer, target, f"{reason}.", root)
     return [FileStatus(target, "ignored", reason, lost=True, repair=repair)]

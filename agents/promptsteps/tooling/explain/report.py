@@ -28,7 +28,8 @@ OTHERS = [claude, codex, gemini]
 
 def statuses(agent: ModuleType, start: Path, found: list[Path], root: Path) -> list[FileStatus]:
     """Return the agent's rows, and one more for each imported file that it never comes to."""
-    rows = {row.path: row for row in agent.statuses(start, found + find_above(root), Path.home())}
+    files = found + find_above(root)
+    rows = {row.path: row for row in agent.statuses(start, root, files, Path.home())}
     for path in filter(loads_by_luck, found):
         proper = path.with_name(proper_name(path.name))
         if proper in rows and rows[proper].status != "ignored":
@@ -59,7 +60,7 @@ def compare(start: Path, found: list[Path], root: Path) -> dict[Path, list[str]]
 
     @cache
     def view(agent: ModuleType, folder: Path) -> dict[str, str]:
-        rows = agent.statuses(folder, found if folder == start else [], Path.home())
+        rows = agent.statuses(folder, root, found if folder == start else [], Path.home())
         worst_first = sorted(rows, key=lambda row: -RANK[row.status])
         return {text_of(row.path): row.status for row in worst_first}
 

@@ -15,8 +15,7 @@ ASSUMES = "The rules of s07, with no token budget. It reads no home files."
 OWN_FILES = ("AGENTS.md",)
 
 
-def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
-    root = project_root(start)
+def statuses(start: Path, root: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
     context = ContextBuilder(start, ToolRegistry())
     add_workspace_files(context)
     request = Request(explaining=True)
@@ -25,7 +24,7 @@ def statuses(start: Path, found: list[Path], home: Path | None) -> list[FileStat
     rows: dict[Path, FileStatus] = {}
     for section in sections:
         if section.name.startswith("instructions:"):
-            path = root / section.source
+            path = project_root(start) / section.source  # With no `.git`, that may not be `root`.
             here = owner(path) == start
             usual = "in the starting folder" if here else "in a folder above the start"
         else:

@@ -2,9 +2,11 @@
 
 Each agent's module has `NAME`, `ASSUMES` (the version described, and what is assumed), `OWN_FILES`
 (those that show a repository to be set up for it, its main file first) and a function
-`statuses(start, found, home)`. That function returns a `FileStatus` for each file in `found`, and
-for any other that the agent reads, such as an import. Files that are sent come first, in the order
-sent. With no `home`, nothing outside the repository is read, so `--check` says the same everywhere.
+`statuses(start, root, found, home)`. That returns a `FileStatus` for each file in `found`, and for
+any other that the agent reads, such as an import. Files that are sent come first, in that order.
+
+`--check` must say the same everywhere, so it gives no `home`. Then nothing outside `root` is read,
+and `root` is taken for a git clone, though it may be a download with no `.git`.
 """
 
 import os
@@ -137,10 +139,14 @@ def setting(settings: Any, *keys: str) -> list[str] | None:
     return [each for each in settings if isinstance(each, str)] if type(settings) is list else None
 
 
-def from_root(start: Path, markers: list[str]) -> list[Path]:
+def from_root(start: Path, markers: list[str], clone: Path | None) -> list[Path]:
     """Return the folders from the nearest that holds a marker down to `start`, or `start` alone."""
+
+    def holds(folder: Path, marker: str) -> bool:
+        return (folder, marker) == (clone, ".git") or os.path.lexists(folder / marker)
+
     upward = [start, *start.parents]
-    roots = (n for n, f in enumerate(upward) if any(os.path.lexists(f / m) for m in markers))
+    roots = (n for n, f in enumerate(upward) if any(holds(f, marker) for marker in markers))
     return upward[next(roots, 0) :: -1]
 
 
