@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from helpers import write
+from promptsteps.tooling.explain.command import NO_GIT
 from promptsteps.tooling.explain.finding import find
 from promptsteps.tooling.explain.report import OTHERS
 from promptsteps.tooling.explain.status import SENT
@@ -251,14 +252,17 @@ def test_no_repair_loses_a_rule_or_changes_a_link(explain, workspace, seed):
 def test_a_download_with_no_git_gets_the_same_advice_as_a_clone(explain, workspace, seed):
     seeded(workspace, seed)
     download = explain({}, "--check", code=None, git=False)
-    assert download == explain({}, "--check", code=None)
+    assert download.replace(f"{NO_GIT}\n", "") == explain({}, "--check", code=None)
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "promptsteps"])
-def test_with_no_git_a_subfolder_still_gets_the_rules_of_the_root(explain, agent):
+def test_with_no_git_the_check_assumes_a_clone_and_says_so_where_that_matters(explain, agent):
     files = BOTH | {"GEMINI.md": "@AGENTS.md"}
+    assert NO_GIT not in explain(files, "--check", "--as", agent, git=False)
     files |= {f"api/{name}": text.replace("tabs", "JSON") for name, text in files.items()}
-    assert "The check passed" in explain(files, "--check", "--as", agent, git=False)
+    output = explain(files, "--check", "--as", agent, git=False)
+    assert "The check passed" in output and NO_GIT in output
+    assert NO_GIT not in explain(files, "--check", "--as", agent)
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,15 @@ from promptsteps.support.files import project_root
 from promptsteps.tooling.explain.check import Check, near_misses
 from promptsteps.tooling.explain.finding import find, loads_by_luck
 from promptsteps.tooling.explain.report import AGENTS, OTHERS, by_heading, compare, statuses
-from promptsteps.tooling.explain.status import SENT, FileStatus, Repair, read, short_name
+from promptsteps.tooling.explain.status import SENT, FileStatus, Repair, owner, read, short_name
 
 MAX_COMPARED = 20
 VERSIONS = f"This describes {', '.join(agent.VERSION for agent in OTHERS)}."
+
+NO_GIT = (
+    "Note: there is no .git here, and the check assumes one. Until you run git init, Codex, "
+    "Gemini CLI and promptsteps miss the rules above the folder where they start."
+)
 
 
 def explain_folder(args: Namespace) -> None:
@@ -67,6 +72,8 @@ def _check(named: str | None, root: Path, found: list[Path]) -> NoReturn:
         print(*map(output.reveal, lines), "", sep="\n")
     for note in (note for check in checks for note in check.notes.values()):
         print(output.reveal(f"Note: {note}."))
+    if not os.path.lexists(root / ".git") and any(owner(path) != root for path in found):
+        print(NO_GIT)
     if names := ", ".join(n for n in AGENTS for c in checks if c.repairs and c.agent is AGENTS[n]):
         marker = f"<!-- promptsteps: not for {names} -->"
         print(f"If an agent is meant to miss some rules, add this to their file: {marker}")
