@@ -17,7 +17,7 @@ from fake_api import KEY, FakeApi
 from helpers import ROOT, command, write
 from promptsteps import Agent, ContextBuilder, ToolRegistry, Tools, add_builders
 from promptsteps.cli import main
-from promptsteps.local import weights
+from promptsteps.local import DEFAULT_MODEL, weights
 from promptsteps.support import endpoint, privacy, window
 
 settings.register_profile(
@@ -124,16 +124,21 @@ def agent(api, context):
 
 
 @pytest.fixture
+def default_model(workspace):
+    return weights.find_model(DEFAULT_MODEL)
+
+
+@pytest.fixture
 def small_model(monkeypatch, workspace):
     monkeypatch.setenv("LOCAL_MODEL", name := "HuggingFaceTB/SmolLM2-360M-Instruct")
-    return weights.find_model(name)[0]
+    return weights.find_model(name)
 
 
 @pytest.fixture
 def llama(monkeypatch, tmp_path):
     """Put a stand-in in llama.cpp's place, here and in any process that the test starts."""
-    (tmp_path / "smollm2.gguf").write_bytes(b"GGUF")
-    monkeypatch.setenv("LOCAL_MODEL", str(tmp_path / "smollm2.gguf"))
+    (tmp_path / "model.gguf").write_bytes(b"GGUF")
+    monkeypatch.setenv("LOCAL_MODEL", str(tmp_path / "model.gguf"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/stand_in"))
     module = importlib.reload(importlib.import_module("stand_in.xllamacpp"))

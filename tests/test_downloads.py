@@ -38,27 +38,26 @@ def hub(cache, workspace, monkeypatch):
 
 
 def found(name):
-    path, own_template = weights.find_model(name)
-    return path.read_bytes(), own_template
+    return weights.find_model(name).read_bytes()
 
 
-def test_the_default_takes_the_publishers_file_and_our_template(hub):
+def test_the_default_takes_the_publishers_file(hub):
     hub.files[READY] = b"ready"
-    assert found(DEFAULT) == found(DEFAULT) == (b"ready", False)
+    assert found(DEFAULT) == found(DEFAULT) == b"ready"
     assert hub.sent == [READY]
 
 
 @pytest.mark.parametrize("status", [401, 403, 404])
 def test_a_hub_that_refuses_it_means_a_conversion(hub, status):
     hub.refusal = status
-    assert found(DEFAULT) == (b"converted weights", False)
+    assert found(DEFAULT) == b"converted weights"
 
 
 def test_shards_are_converted_in_order(hub):
     index = b'{"weight_map": {"x": "2.safetensors", "y": "1.safetensors", "z": "2.safetensors"}}'
     files = {weights.INDEX: index, "1.safetensors": b"one ", "2.safetensors": b"two"}
     hub.files |= {f"{DEFAULT}/{name}": data for name, data in files.items()}
-    assert found(DEFAULT) == (b"converted one two", False)
+    assert found(DEFAULT) == b"converted one two"
 
 
 @pytest.mark.parametrize("ready", [b"", b"ready"])
@@ -73,19 +72,19 @@ def test_a_full_disk_is_found_before_the_download(hub, monkeypatch, ready):
 def test_a_model_on_disk_is_kept(hub, cache):
     hub.files[READY] = b"ready"
     write(cache, {"HuggingFaceTB--SmolLM3-3B.gguf": "older"})
-    assert (found(DEFAULT), hub.sent) == ((b"older", False), [])
+    assert (found(DEFAULT), hub.sent) == (b"older", [])
 
 
 @pytest.mark.parametrize("name", ["ann/tiny-1.5B/tiny.Q4_0.gguf", "ann/tiny/q4/smollm2.gguf"])
-def test_any_file_of_the_hub_runs_with_its_own_template(hub, name):
+def test_any_file_of_the_hub_can_be_named(hub, name):
     hub.files[name] = b"theirs"
-    assert found(name) == found(name) == (b"theirs", True)
+    assert found(name) == found(name) == b"theirs"
     assert hub.sent == [name]
 
 
 def test_a_path_on_disk_wins_over_the_hub(hub, workspace):
     write(workspace, {"models/big/x.gguf": "mine"})
-    assert found("models/big/x.gguf") == (b"mine", True)
+    assert found("models/big/x.gguf") == b"mine"
 
 
 @pytest.mark.parametrize("name", ["ann/tiny/typo.gguf", "ann/tiny/../../x.gguf"])
@@ -108,7 +107,7 @@ def test_a_broken_off_run_does_not_spoil_the_next(hub, cache, monkeypatch, fault
         patch.setattr(convert, "convert", half)
         weights.find_model(DEFAULT)
     assert list(cache.rglob("*.incomplete")) == []
-    assert found(DEFAULT) == (b"converted weights", False)
+    assert found(DEFAULT) == b"converted weights"
     assert hub.sent.count(FULL) == 1
     assert not any(path.is_dir() for path in cache.iterdir())
 
@@ -124,7 +123,7 @@ def test_a_deleted_cache_is_filled_again(hub, cache):
     hub.files[READY] = b"ready"
     found(DEFAULT)
     shutil.rmtree(cache)
-    assert (found(DEFAULT)[0], hub.sent) == (b"ready", [READY, READY])
+    assert (found(DEFAULT), hub.sent) == (b"ready", [READY, READY])
 
 
 def test_the_ready_made_file_is_taken_at_its_pinned_commit(hub):
@@ -136,14 +135,14 @@ def test_the_ready_made_file_is_taken_at_its_pinned_commit(hub):
 def test_a_refusal_at_the_download_itself_means_a_conversion(hub):
     hub.files[READY] = b"ready"
     hub.fail = lambda method, name: (method, name) == ("GET", READY) and 403
-    assert found(DEFAULT) == (b"converted weights", False)
+    assert found(DEFAULT) == b"converted weights"
 
 
 def test_a_busy_hub_is_asked_again(hub, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: None)
     hub.files[READY], statuses = b"ready", iter([429, 503])
     hub.fail = lambda *_: next(statuses, None)
-    assert found(DEFAULT) == (b"ready", False)
+    assert found(DEFAULT) == b"ready"
 
 
 def test_a_gated_model_gives_the_hubs_reason(hub):

@@ -63,14 +63,14 @@ def test_dotenv_is_read_and_never_mixed_with_another_set_up(copy, workspace):
 
 
 @pytest.mark.local_model
-def test_it_answers_from_agents_md_on_a_real_model(small_model, copy, workspace, monkeypatch):
+def test_it_answers_from_agents_md_on_a_real_model(default_model, copy, workspace, monkeypatch):
     monkeypatch.setenv("LOCAL_KEEP_ALIVE", "1")
     assert "promptsteps model start" in execute([sys.executable, copy, "q"]).stderr
     settings = execute([*CLI, "model", "start"]).stdout
-    write(workspace, {".env": settings, "AGENTS.md": "## Rules\n- Your name is Miso.\n"})
-    answer = execute([sys.executable, copy, "What is your name?"]).stdout
+    write(workspace, {".env": settings, "AGENTS.md": "## Rules\n- The release branch is `miso`.\n"})
+    answer = execute([sys.executable, copy, "What is the release branch called?"]).stdout
     execute([*CLI, "model", "stop"])
-    assert "Miso" in answer
+    assert "miso" in answer
 
 
 @pytest.mark.slow

@@ -354,7 +354,7 @@ def test_a_query_that_names_a_page_finds_it_first(tab, base):
         "第 2 课": "lessons/zh/s02_tools/",
         "budget.py": "lessons/s10_budget/",
         "agent.py": "docs/command-line/#agentpy",
-        "fence.py": "source/agents/promptsteps/local/fence.py/",
+        "engine.py": "source/agents/promptsteps/local/engine.py/",
         "install": "lessons/#install",
         "安装": "lessons/zh/#install",
     }.items():

@@ -1,4 +1,4 @@
-"""The model's server, between runs. Each test runs on a stand-in, and on the small model."""
+"""The model's server, between runs. Each test runs on a stand-in, and on the real model."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ SAYS_SO = "promptsteps model stop"
 
 
 @pytest.fixture(
-    autouse=True, params=["llama", pytest.param("small_model", marks=pytest.mark.local_model)]
+    autouse=True, params=["llama", pytest.param("default_model", marks=pytest.mark.local_model)]
 )
 def warm(request, workspace, monkeypatch):
     request.getfixturevalue(request.param)
@@ -82,8 +82,8 @@ def test_stop_spares_whatever_has_taken_the_pid():
 
 
 def test_another_model_or_release_gets_another_server(workspace, monkeypatch):
-    (workspace / "other-smollm2.gguf").symlink_to(weights.find_model(local.model_name())[0])
-    start_elsewhere(LOCAL_MODEL="other-smollm2.gguf")
+    (workspace / "other.gguf").symlink_to(weights.find_model(local.model_name()))
+    start_elsewhere(LOCAL_MODEL="other.gguf")
     first = background.state()["pid"]
     start_elsewhere()
     second = background.state()["pid"]
@@ -207,9 +207,9 @@ def test_the_printed_lines_outlast_the_server(workspace):
     assert start_elsewhere().stdout == lines
 
 
-def test_it_says_how_much_a_program_may_send():
+def test_a_program_may_fill_the_whole_window():
     client, model = connect()
-    assert 5000 < client.models.retrieve(model).max_input_tokens < local.CONTEXT_TOKENS - 1000
+    assert client.models.retrieve(model).max_input_tokens == 8192
 
 
 def test_a_script_repeats_the_servers_progress(caplog):

@@ -26,6 +26,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 
 from promptsteps.local import model_name
+from promptsteps.local.adapter import TEMPLATE, find_adapter
 from promptsteps.local.server import Server
 from promptsteps.local.weights import find_model
 from promptsteps.support import output
@@ -46,9 +47,9 @@ def folder() -> Path:
 
 def serve_here() -> tuple[str, str]:
     """Serve `LOCAL_MODEL` from this process instead, and return its URL and key."""
-    path, own_template = find_model(model_name())
+    model = _describe_model()
     with output.spinner("Loading the model"):
-        server = Server(str(path), own_template)
+        server = Server(model["path"], model["adapter"])
     atexit.register(server.engine.close)
     return server.url, server.key
 
@@ -63,9 +64,7 @@ def ensure(minutes: float) -> tuple[str, str]:
             return _wait_for_address(None)
         _end_server()
         _write("order.json", {"model": model, "minutes": minutes, "id": secrets.token_hex()})
-        child = _spawn()
-        with showing_progress():
-            address = _wait_for_address(child)
+        address = _wait_for_address(_spawn())
     log.info(
         "It stays loaded in the background until it has been idle for %g minutes. "
         "`promptsteps model stop` ends it now.",
@@ -110,14 +109,15 @@ def stop() -> bool:
 
 def _describe_model() -> dict[str, Any]:
     """Name all that a server is made from, so that a change to any of it starts a new one."""
-    path, own_template = find_model(model_name())
-    code = "".join(file.read_text("utf-8") for file in sorted(Path(__file__).parent.glob("*.*")))
+    path = find_model(model_name())
+    adapter = find_adapter(path)
+    files = [*sorted(Path(__file__).parent.glob("*.py")), TEMPLATE, *filter(None, [adapter])]
     return {
         "name": model_name(),
         "path": str(path.resolve()),
-        "own_template": own_template,
+        "adapter": str(adapter or ""),
         "build": [version("xllamacpp"), path.stat().st_mtime],
-        "code": hashlib.sha256(code.encode()).hexdigest(),
+        "code": hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest(),
     }
 
 
@@ -186,7 +186,7 @@ def _wait_for_address(child: subprocess.Popen[bytes] | None) -> tuple[str, str]:
             cause = path.read_text("utf-8", "replace").strip().rpartition("\n")[2]
             if child and child.returncode in ILLEGAL_INSTRUCTION:
                 cause = "llama.cpp needs a processor with AVX2, and this one seems to lack it."
-            elif not cause or cause.startswith("Reading ") or (child and child.returncode < 0):
+            elif not cause or (child and child.returncode < 0):
                 cause = "it was killed or it crashed, perhaps for lack of memory."
             raise InputError(f"The local model ended while loading: {cause} Its log is {path}.")
         time.sleep(POLL_SECONDS)
@@ -219,7 +219,7 @@ def _serve() -> None:
     with FileLock(folder() / "alive.lock", timeout=2):
         logging.basicConfig(level=logging.INFO, format="%(message)s")
         first, last = _read("order.json"), _read("key.json")
-        model = first["model"]["path"], first["model"]["own_template"]
+        model = first["model"]["path"], first["model"]["adapter"]
         # Reuse the last server's port and key, so that a program's `.env` stays right.
         server = Server(*model, last.get("port", 0), last.get("key", ""))
         _write("key.json", {"port": server.port, "key": server.key})

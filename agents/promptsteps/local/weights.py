@@ -27,17 +27,16 @@ READY_MADE = {
 }
 # The default model's file is taken at this commit, so that a later upload can't change the course.
 REVISIONS = {"ggml-org/SmolLM3-3B-GGUF": "4965cb60b150737b68a0408c36aeefb65078f894"}
-SPARE_BYTES = 400_000_000  # Room beside the model, for the saved reading of the examples.
+SPARE_BYTES = 200_000_000  # A download should not leave the disk quite full.
 HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/((?:\w[\w.-]*/)*\w[\w.+-]*\.gguf)", re.IGNORECASE)
 
 
-def find_model(name: str) -> tuple[Path, bool]:
-    """Return a model's file, and whether to use its own chat template. SmolLM needs ours."""
+def find_model(name: str) -> Path:
     path = Path(name).expanduser()
     if path.is_file():
-        return path, "smollm" not in path.name.lower()
+        return path
     if match := HUB_FILE.fullmatch(name):
-        return _cached(name, lambda work: _get_gguf(match[1], match[2], work)), True
+        return _cached(name, lambda work: _get_gguf(match[1], match[2], work))
     if path.suffix.lower() == ".gguf":
         raise InputError(f"LOCAL_MODEL names {path}, and there is no such file.")
     if not re.fullmatch(r"[\w.-]+/[\w.-]*smollm[23][\w.-]*", name, re.IGNORECASE):
@@ -45,7 +44,7 @@ def find_model(name: str) -> tuple[Path, bool]:
             f"LOCAL_MODEL is {name}. Give a SmolLM3 or SmolLM2 repository, a path or "
             "owner/repo/file.gguf."
         )
-    return _cached(name, lambda work: _get_smollm(name, work)), False
+    return _cached(name, lambda work: _get_smollm(name, work))
 
 
 def _get_gguf(repo: str, name: str, work: Path) -> Path:

@@ -43,7 +43,7 @@ def count_system(system: str, endpoint: Endpoint) -> int | None:
 
 @lru_cache(maxsize=16)
 def _empty_request(endpoint: Endpoint) -> int:
-    """Count what a server adds to every request, such as the local model's examples."""
+    """Count what a server adds to every request, such as its chat template's own words."""
     return count_request(endpoint, timeout=ASK_SECONDS) or 0
 
 

@@ -76,9 +76,8 @@ class Transcript:
             yield f"── reply: HTTP {response.status_code}"
             return
         reply: Any = response.json()
-        local = reply.get("local") or {}
-        for text in local.get("texts", []):
-            yield from self._local_text(text["read"], text["wrote"])
+        if local := reply.get("local") or {}:
+            yield from self._local_text(local["read"], local["wrote"])
         yield f"── reply: stop_reason={reply.get('stop_reason')}"
         yield from _part("assistant", reply["content"])
         yield f"usage: {_pairs(reply.get('usage') or {})}"

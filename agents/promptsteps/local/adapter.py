@@ -1,0 +1,37 @@
+"""Choosing the chat template and the adapter that a model's weights run with."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from promptsteps.support.errors import InputError
+
+TEMPLATE = Path(__file__).with_name("template.jinja")
+ADAPTER = Path(__file__).with_name("adapter.gguf")
+# llama.cpp would load an adapter whose numbers are damaged, and the answers would just get worse.
+ADAPTER_SHA256 = "94b2b35d38008dfe39d7630fc17367242ae658adb1b070331b43d9e8fcbb6bcf"
+
+
+def is_smollm3(model: Path) -> bool:
+    """Go by the architecture, which a GGUF file states first, since the file may have any name."""
+    with model.open("rb") as file:
+        return bool(re.search(rb"(?s)general\.architecture.{12}smollm3", file.read(4096)))
+
+
+def find_adapter(model: Path) -> Path | None:
+    """Return the adapter that `LOCAL_ADAPTER` names, or else ours if the model is SmolLM3."""
+    if name := os.environ.get("LOCAL_ADAPTER"):
+        if name.lower() == "none":
+            return None
+        if not os.path.isfile(path := os.path.expanduser(name)):
+            raise InputError(f"LOCAL_ADAPTER is {name}. Give the path of a GGUF file, or none.")
+        return Path(path).resolve()
+    if not is_smollm3(model):
+        return None
+    if not ADAPTER.is_file() or hashlib.sha256(ADAPTER.read_bytes()).hexdigest() != ADAPTER_SHA256:
+        raise InputError(
+            f"The local model's adapter, {ADAPTER}, is missing or damaged. Restore it with git, or "
+            "download and install the course again."
+        )
+    return ADAPTER

@@ -1,0 +1,41 @@
+"""What the server changes in a request before llama.cpp gets it. --verbose names each change."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from promptsteps.support.content import as_blocks
+
+Json = dict[str, Any]
+
+REPLY_TOKENS = 512  # A small model can ramble for minutes.
+_READABLE = ("text", "thinking", "redacted_thinking", "tool_use", "tool_result")
+_CONTROL_TOKEN = re.compile(r"<(\|\w+\|>|/?(?:tool_call|tool_response|think)>)")
+
+
+def prepare(request: Json) -> list[str]:
+    """Change `request` in place, and return what was done to it."""
+    changes = []
+    if (asked := request.get("max_tokens", 0)) > REPLY_TOKENS:
+        changes.append(f"capped max_tokens from {asked} to {REPLY_TOKENS}")
+        request["max_tokens"] = REPLY_TOKENS
+    request["messages"] = [part for each in request["messages"] for part in _in_order(each)]
+    # Left whole, an `<|im_end|>` in a file would end the turn, and the rest could pose as the user.
+    read = {name: request[name] for name in ("system", "tools", "messages") if name in request}
+    text, found = _CONTROL_TOKEN.subn(r"< \1", json.dumps(read))
+    if found:
+        changes.append("put a space in each control token, such as <|im_end|>, to keep it text")
+        request |= json.loads(text)
+    return changes
+
+
+def _in_order(message: Json) -> Iterator[Json]:
+    """Give tool results a message of their own, since llama.cpp would put a note before them."""
+    blocks = as_blocks(message["content"])
+    results = [block for block in blocks if block["type"] == "tool_result"]
+    for block in blocks + [inner for each in results for inner in as_blocks(each.get("content"))]:
+        if block["type"] not in _READABLE:  # llama.cpp would drop a document without a word.
+            raise ValueError(f"It reads only text, and this has a block of type {block['type']}.")
+    for part in filter(None, [results, [block for block in blocks if block not in results]]):
+        yield {"role": message["role"], "content": part}
