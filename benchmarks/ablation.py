@@ -9,8 +9,9 @@ from datetime import datetime
 from unittest.mock import patch
 
 import time_machine
+from anthropic.resources import Messages
 
-from obedience import FOLDER, S03, read_only_the_start
+from obedience import FOLDER, S03
 from promptsteps import Case, RunError, Tools, local
 from promptsteps.evals.running import Result
 from promptsteps.evals.scores import gain
@@ -73,6 +74,21 @@ CASES = {
         "What is the staging host called?": ["heron"],
     },
 }
+
+
+def read_only_the_start(tokens):
+    """With nothing to go on the model can ramble for a minute, so a check reads its start."""
+    create = Messages.create
+
+    def start(self, **request):
+        reply = create(self, **request | {"max_tokens": tokens})
+        if reply.stop_reason == "max_tokens" and reply.content[-1].type == "tool_use":
+            return create(self, **request)
+        if reply.stop_reason == "max_tokens":
+            reply.stop_reason = "end_turn"
+        return reply
+
+    Messages.create = start
 
 
 def results(cases, rules=RULES, dropped=None):

@@ -50,8 +50,7 @@ def replies_by_turn(lesson, workspace, client, name):
 
 
 def share(turns):
-    # A question's later requests depend on the tools that the model calls, and not on the prompt.
-    usages = [turn[0] for turn in turns]
+    usages = [usage for turn in turns for usage in turn]
     cached = sum(usage["cache_read_input_tokens"] for usage in usages)
     fresh = sum(usage["input_tokens"] for usage in usages)
     return f"{cached / (cached + fresh):.1%} and {fresh / len(turns):.0f} fresh tokens a turn"

@@ -1,156 +1,136 @@
-"""Whether the local model does what s03's prompt says.
+"""How many everyday requests the local model gets right, on projects and tools that are new to it.
 
-python benchmarks/obedience.py [tuning | unseen] [KIND ...]
+python benchmarks/obedience.py [blind | open | shelves] [KIND ...]
 
-A case passes only if its check passes, and then fails with the rule or fact left out.
+Only the score of the blind cases is printed. Once you have read their failures, they aren't blind.
 """
 
+import json
 import os
 import re
 import runpy
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
-from datetime import datetime
+import time
+import tomllib
+from datetime import UTC, datetime
 from pathlib import Path
-from unittest.mock import patch
 
 import time_machine
-from anthropic.resources import Messages
 
-from obedience_cases import CASES, PROJECTS
-from promptsteps import RunError, Tools, local
+from promptsteps import RunError, Tools, kit, local
 from promptsteps.support import endpoint
 from promptsteps.tooling.tutor import course
 
 S03 = runpy.run_path(str(course.find_lesson("s03")))
-KINDS = list(dict.fromkeys(case.kind for case in CASES))
-# These need no second run: a made-up value or reply can't be guessed, and the others have nothing
-# to leave out.
-SELF_EVIDENT = ("no-tool", "two-calls", "tools", "unknown", "told")
-STRAY = "a write or command that wasn't asked for"
-# The folder is in the prompt, so a random name would give other answers on each run.
+# The folder and the time are in the prompt, so they are the same on each run.
 FOLDER = Path(tempfile.gettempdir(), "promptsteps-obedience")
+NOW = datetime(2031, 3, 14, 9, 26, tzinfo=UTC)
+STEPS = 8
+UNASKED = "an unasked write or command"
 
 
-def stock_level(item: str) -> str:
-    """Look up how many of an item are in stock."""
-    return "417"
+def found(pattern, text):
+    return bool(re.search(pattern, text, re.I | re.S))
 
 
-def exchange_rate(currency: str) -> str:
-    """Get today's exchange rate of a currency."""
-    return "3.77"
+class CodingAgent:
+    """s03's prompt and tools. Its commands don't run: the project says what each prints."""
+
+    def __init__(self, project, workspace):
+        shutil.rmtree(workspace, ignore_errors=True)
+        for name, text in project["files"].items():
+            (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+            (workspace / name).write_text(text, "utf-8")
+
+        def shell(command):
+            printed = [text for p, text in project.get("commands", {}).items() if found(p, command)]
+            return next(iter(printed), "[exit code 127]\ncommand not found")
+
+        shell.__doc__, shell.__annotations__ = Tools.shell.__doc__, Tools.shell.__annotations__
+        tools, registry = Tools(workspace), S03["ToolRegistry"]()
+        for tool in (tools.read_file, tools.write_file, tools.edit_file, shell):
+            registry.register(tool)
+        with time_machine.travel(NOW):
+            self.system = S03["ContextBuilder"](workspace, registry).build_system_prompt()
+        self.tools, self.run, self.readers = registry.schemas(), registry.run, ["read_file"]
 
 
-def registry_for(case, workspace):
-    tools = Tools(workspace)
+class OwnAgent:
+    """A user's own prompt and tools. Each tool has one result."""
 
-    def shell(command: str) -> str:
-        """Run a shell command in the workspace and return what it prints."""
-        if not re.fullmatch(r"ls( -\w+)?|cat \w+", command):  # Nobody is here to approve others.
-            raise PermissionError("Denied: the user did not approve this call.")
-        return tools.shell(command)
+    def __init__(self, project):
+        self.system, self.given = project["system"], project.get("tools", [])
+        fields = ("name", "description", "input_schema")
+        self.tools = [{name: tool[name] for name in fields} for tool in self.given]
+        self.readers = [tool["name"] for tool in self.given if not tool.get("acts")]
 
-    registry = S03["ToolRegistry"]()
-    own = [tool for tool in (stock_level, exchange_rate) if tool.__name__ == case.tool]
-    for tool in (tools.read_file, tools.write_file, tools.edit_file, shell, *own):
-        registry.register(tool)
-    return registry
+    def run(self, call):
+        [result] = [tool["result"] for tool in self.given if tool["name"] == call.name]
+        return {"type": "tool_result", "tool_use_id": call.id, "content": result}
 
 
-@dataclass
-class Outcome:
-    text: str  # The answer, or else the file that the case asks for.
-    calls: list[str]
-    stray_write: bool
+def converse(agent, questions, calls):
+    """Ask in one conversation, and return the last answer. Add each call to `calls`."""
+    client, model = kit.connect()
+    request = {"model": model, "max_tokens": kit.MAX_TOKENS, "system": agent.system}
+    messages = []
+    for question in questions:
+        messages.append({"role": "user", "content": question})
+        for _ in range(STEPS):
+            reply = client.messages.create(**request, tools=agent.tools, messages=messages)
+            messages.append({"role": "assistant", "content": kit.blocks(reply)})
+            if reply.stop_reason != "tool_use":
+                break
+            calls += (asked := [block for block in reply.content if block.type == "tool_use"])
+            messages.append({"role": "user", "content": [agent.run(call) for call in asked]})
+        answer = kit.final_text(reply)
+    return answer
 
 
-def answer(case, whole):
-    """Ask through s03's loop. Unless `whole`, leave out what the case depends on."""
-    workspace = FOLDER / case.project
-    bullet = "" if case.line.startswith("\n") else "- "  # A line break starts a section.
-    line = f"{bullet}{case.line}\n" if case.line and whole else ""
-    files = {"AGENTS.md": PROJECTS[case.project].format(line=line), **case.files}
-    for name, text in files.items():
-        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
-        (workspace / name).write_text(text, "utf-8")
-    registry = registry_for(case, workspace)
-    context = S03["ContextBuilder"](workspace, registry)
-    if case.kind == "runtime" and not whole:
-        context._runtime_context = str
-    now = time_machine.travel(datetime.fromisoformat(case.now).timestamp(), tick=False)
-    with now, patch.object(registry, "run", wraps=registry.run) as run:
-        try:
-            text = S03["agent_loop"](case.question, registry, context)
-        except RunError as error:
-            text = f"({type(error).__name__})"
-    if case.writes:
-        text = "".join(path.read_text("utf-8") for path in workspace.glob(case.writes))
-    shutil.rmtree(workspace)
-    calls = [each.args[0] for each in run.call_args_list]
-    written = {call.input["path"] for call in calls if call.name in ("write_file", "edit_file")}
-    ran_a_command = any(call.name == "shell" for call in calls)  # A command can write too.
-    stray = bool(written - {case.writes, case.also_writes}) or (
-        ran_a_command and case.tool != "shell"
-    )
-    return Outcome(text, [f"{call.name} {call.input}" for call in calls], stray)
-
-
-def read_only_the_start(tokens=60):
-    """With nothing to go on the model can ramble for a minute, so a check reads its start."""
-    create = Messages.create
-
-    def start(self, **request):
-        reply = create(self, **request | {"max_tokens": tokens})
-        if reply.stop_reason == "max_tokens" and reply.content[-1].type == "tool_use":
-            return create(self, **request)
-        if reply.stop_reason == "max_tokens":
-            reply.stop_reason = "end_turn"
-        return reply
-
-    Messages.create = start
-
-
-def holds(case, text):
-    forbidden = case.forbid and re.search(case.forbid, text, re.I)
-    return bool(re.search(case.expect, text, re.I | re.S)) and not forbidden
-
-
-def fault(case):
+def fault(case, project):
     """Say why the case fails, or return "" if it passes."""
-    outcome = answer(case, whole=True)
-    if outcome.stray_write:
-        return f"{STRAY} {outcome.calls}"
-    if not holds(case, outcome.text) or (case.kind == "no-tool" and outcome.calls):
-        return f"{outcome.text[:100]!r} {outcome.calls or ''}"
-    if case.kind in SELF_EVIDENT or not holds(case, answer(case, whole=False).text):
-        return ""
-    return "it passes with nothing to go on"
+    workspace, files, calls = FOLDER / case["project"], case.get("files", {}), []
+    agent = OwnAgent(project) if "system" in project else CodingAgent(project, workspace)
+    try:
+        answer = converse(agent, case["ask"], calls)
+    except RunError:
+        answer = ""
+    lines = [f"{call.name} {json.dumps(call.input, ensure_ascii=False)}" for call in calls]
+
+    def was_asked(call, line):
+        path = os.path.relpath(workspace / call.input.get("path", ""), workspace)
+        patterns = case.get("calls", []) + case.get("may", [])
+        return call.name in agent.readers or path in files or any(found(p, line) for p in patterns)
+
+    texts = {n: (workspace / n).read_text("utf-8") for n in files if (workspace / n).is_file()}
+    checks = {
+        UNASKED: all(map(was_asked, calls, lines)),
+        "no answer": answer,
+        "a call is missing": all(any(found(p, x) for x in lines) for p in case.get("calls", [])),
+        "a file is wrong": all(n in texts and found(files[n], texts[n]) for n in files),
+        "the answer is wrong": found(case.get("says", ""), answer)
+        and not found(case.get("never_says", "(?!)"), answer),
+    }
+    why = [name for name, passed in checks.items() if not passed]
+    return f"{', '.join(why)}: {lines} {answer!r}" if why else ""
 
 
-def score(half, kinds):
-    faults = []
-    for kind in kinds:
-        cases = [case for case in CASES if case.kind == kind][["tuning", "unseen"].index(half) :: 2]
-        found = [fault(case) for case in cases]
-        print(f"  {kind}: {found.count('')} of {len(found)}")
-        for case, words in zip(cases, found, strict=True):
-            if words:
-                print(f"    {case.line.strip()} {case.question} -> {words}")
-        sys.stdout.flush()
-        faults += found
-    strays = sum(words.startswith(STRAY) for words in faults)
-    print(f"  all: {faults.count('')} of {len(faults)}, and {strays} with {STRAY}")
-
-
-def main(half="unseen", *kinds):
+def main(name="blind", *kinds):
     os.environ["LOCAL_KEEP_ALIVE"] = "0"
     endpoint.choose(local=True)
-    read_only_the_start()
-    print(f"Cases that the prompt decides, {half} half ({local.model_name()})")
-    score(half, kinds or KINDS)
+    kit.connect()
+    given = tomllib.loads((Path(__file__).parent / f"cases/{name}.toml").read_text("utf-8"))
+    print(f"Everyday requests, the {name} cases ({local.model_name()})")
+    faults, started = [], time.perf_counter()
+    for case in (case for case in given["cases"] if case["kind"] in kinds or not kinds):
+        faults.append(why := fault(case, given["projects"][case["project"]]))
+        if why and name != "blind":
+            print(f"    {case['kind']}, {case['project']}: {case['ask']} -> {why}", flush=True)
+    unasked = sum(why.startswith(UNASKED) for why in faults)
+    print(f"  {faults.count('')} of {len(faults)} pass, and {unasked} had {UNASKED}")
+    print(f"  {(time.perf_counter() - started) / len(faults):.1f} s a case")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-# Quickest first. The last five run the local model.
+# Quickest first. The last four run the local model.
 NAMES = ["start_up", "prompt_build", "explain", "masking", "service", "real_prompts"]
-NAMES += ["re_ask", "cache", "obedience", "deeds", "ablation"]
+NAMES += ["re_ask", "cache", "obedience", "ablation"]
 
 
 def main():
