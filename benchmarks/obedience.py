@@ -1,6 +1,6 @@
 """How many everyday requests the local model gets right, on projects and tools that are new to it.
 
-python benchmarks/obedience.py [blind | open | shelves] [KIND ...]
+python benchmarks/obedience.py [blind | open | shelves]
 
 Only the score of the blind cases is printed. Once you have read their failures, they aren't blind.
 """
@@ -117,14 +117,15 @@ def fault(case, project):
     return f"{', '.join(why)}: {lines} {answer!r}" if why else ""
 
 
-def main(name="blind", *kinds):
+def main(name="blind"):
     os.environ["LOCAL_KEEP_ALIVE"] = "0"
     endpoint.choose(local=True)
     kit.connect()
     given = tomllib.loads((Path(__file__).parent / f"cases/{name}.toml").read_text("utf-8"))
-    print(f"Everyday requests, the {name} cases ({local.model_name()})")
+    adapter = os.getenv("LOCAL_ADAPTER", "the course's")
+    print(f"Everyday requests, the {name} cases ({local.model_name()}; adapter: {adapter})")
     faults, started = [], time.perf_counter()
-    for case in (case for case in given["cases"] if case["kind"] in kinds or not kinds):
+    for case in given["cases"]:
         faults.append(why := fault(case, given["projects"][case["project"]]))
         if why and name != "blind":
             print(f"    {case['kind']}, {case['project']}: {case['ask']} -> {why}", flush=True)

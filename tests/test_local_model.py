@@ -6,6 +6,7 @@ import sys
 from typing import Literal
 
 import pytest
+from anthropic import APIStatusError
 from pydantic import BaseModel, Field, TypeAdapter
 
 from helpers import assert_failed, command, execute, write
@@ -109,6 +110,25 @@ def test_a_streamed_call_of_a_tool_with_nested_arguments(default_model):
         'brew(pots: Pot[]): Brew.\n  Pot is {cups: integer, [size: "small" | "large" | null]}\n'
         "  cups: How many cups it holds.\n"
     ) in client.messages.create(**ask | {"max_tokens": 1}).local["read"]
+
+
+@pytest.mark.local_model
+def test_a_schema_after_a_call_and_a_stream_that_does_not_fit(default_model):
+    client, model = connect()
+    call = {"type": "tool_use", "id": "a", "name": "count_tins", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "417"}
+    turns = [("user", "How many tins?"), ("assistant", [call]), ("user", [result])]
+    ask = {"model": model, "max_tokens": 30}
+    ask["messages"] = [{"role": role, "content": content} for role, content in turns]
+    shape = {"format": {"type": "json_schema", "schema": {"enum": [3, 417]}}}
+    reply = client.messages.create(**ask, output_config=shape)
+    assert json.loads(reply.content[0].text) == 417
+    assert reply.local["read"] == client.messages.create(**ask).local["read"]
+    with (
+        pytest.raises(APIStatusError, match="context size"),
+        client.messages.stream(**ask, system="A rule. " * 9000) as stream,
+    ):
+        stream.until_done()
 
 
 @pytest.mark.local_model

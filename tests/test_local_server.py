@@ -103,6 +103,16 @@ def test_a_note_stays_after_the_result_that_it_follows(llama, workspace):
     ]
 
 
+@pytest.mark.parametrize("text", ["no such order", "KeyError: 7"])
+def test_a_failed_result_says_that_it_failed(llama, workspace, text):
+    client, model = connect()
+    result = {"type": "tool_result", "tool_use_id": "a", "content": text, "is_error": True}
+    messages = [{"role": "user", "content": [result]}]
+    client.messages.create(model=model, max_tokens=9, messages=messages)
+    [sent] = llama.asked["/v1/messages"]["messages"][0]["content"]
+    assert sent["content"] in ("Error: no such order", "KeyError: 7")
+
+
 @pytest.mark.parametrize(
     "block", [PICTURE, {"type": "tool_result", "tool_use_id": "a", "content": [PICTURE]}]
 )

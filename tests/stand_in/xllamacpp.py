@@ -14,13 +14,8 @@ OK = {"content": [{"type": "text", "text": "ok"}], "stop_reason": "end_turn", "u
 routes = {
     "/v1/messages": lambda: OK,
     "/v1/messages/count_tokens": lambda: {"input_tokens": 900},
-    "/slots": lambda: [{"prompt": "all that it read\nok", "generated": "ok"}],
-    "/apply-template": lambda: {"prompt": "all that it read\n"},
-    "/completion": lambda: {
-        "content": "[1]",
-        "stop_type": "eos",
-        "timings": {"prompt_n": 7, "cache_n": 3, "predicted_n": 1},
-    },
+    "/slots": lambda: [{"prompt": "all that it read", "generated": "ok"}],
+    "/completion": lambda: {"content": "[1]", "stop_type": "eos", "tokens_predicted": 1},
 }
 asked = {}  # Each route's latest body.
 loaded = []  # The settings of each server.

@@ -1,25 +1,32 @@
-"""What the server changes in a request before llama.cpp gets it. --verbose names each change."""
+"""What the server changes in a request before llama.cpp gets it."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from promptsteps.support.content import as_blocks
+from promptsteps.support.content import as_blocks, text_of
 
 Json = dict[str, Any]
 
 REPLY_TOKENS = 512  # A small model can ramble for minutes.
 _READABLE = ("text", "thinking", "redacted_thinking", "tool_use", "tool_result")
+_SAYS_SO = re.compile(r"\w*Error:|Denied:")
 _CONTROL_TOKEN = re.compile(r"<(\|\w+\|>|/?(?:tool_call|tool_response|think)>)")
 
 
 def prepare(request: Json) -> list[str]:
-    """Change `request` in place, and return what was done to it."""
+    """Change `request` in place, and return the changes that --verbose should name."""
     changes = []
     if (asked := request.get("max_tokens", 0)) > REPLY_TOKENS:
         changes.append(f"capped max_tokens from {asked} to {REPLY_TOKENS}")
         request["max_tokens"] = REPLY_TOKENS
+    for message in request["messages"]:
+        for block in as_blocks(message["content"]):
+            # llama.cpp drops `is_error`, and then a failure could read as a success.
+            if block.get("is_error") and not _SAYS_SO.match(text := text_of(block.get("content"))):
+                block["content"] = f"Error: {text}"
+                changes.append('began a failed result with "Error:"')
     request["messages"] = [part for each in request["messages"] for part in _in_order(each)]
     # Left whole, an `<|im_end|>` in a file would end the turn, and the rest could pose as the user.
     read = {name: request[name] for name in ("system", "tools", "messages") if name in request}

@@ -26,12 +26,6 @@ log = logging.getLogger("promptsteps.local")
 
 PROGRESS_SECONDS = 10
 PROGRESS = "Reading the prompt: %d of %d tokens, %d s to go."
-# Each count's name in the Messages API, and on llama.cpp's /completion route.
-USAGE = {
-    "input_tokens": "prompt_n",
-    "cache_read_input_tokens": "cache_n",
-    "output_tokens": "predicted_n",
-}
 
 
 class LlamaError(Exception):
@@ -109,28 +103,28 @@ class _Handler(BaseHTTPRequestHandler):
         limit, written = request.get("max_tokens", 0), reply["usage"]["output_tokens"]
         if reply["stop_reason"] == "max_tokens" and written < limit:  # It has one name for both.
             reply["stop_reason"] = "model_context_window_exceeded"
+        local = self._texts() | {"changes": changes}
+        return self._send(200, reply | {"model": request["model"], "local": local})
+
+    def _texts(self) -> dict[str, str]:
+        """Return all that the model read for its latest reply, and what it wrote."""
         [slot] = self._json("/slots")
-        wrote = slot.get("generated", "")
-        texts = {"read": slot["prompt"].removesuffix(wrote), "wrote": wrote, "changes": changes}
-        return self._send(200, reply | {"model": request["model"], "local": texts})
+        return {"read": slot["prompt"], "wrote": slot.get("generated", "")}
 
     def _held_to(self, schema: Json, request: Json) -> Json:
         """Answer through /completion, because llama.cpp's Messages route ignores a JSON schema."""
         if request.get("tools"):
             raise ValueError("It can't follow a schema and call tools at once.")
-        turns = [{"role": "system", "content": request.get("system", "")}, *request["messages"]]
-        body = self._json("/apply-template", {"messages": turns})
+        # Only the Messages route knows how to write every kind of block, so let it read first.
+        first = self._json("/v1/messages", request | {"max_tokens": 1, "stream": False})
+        body = {"prompt": self._texts()["read"], "stop": request.get("stop_sequences", [])}
         # Unless it is lenient, llama.cpp ignores a whole schema for one keyword like `uniqueItems`.
         body["json_schema"] = schema | {"x-guidance": {"lenient": True}}
         done = self._json("/completion", body | {"n_predict": request["max_tokens"]})
-        return {
-            "id": f"msg_{secrets.token_hex()}",
-            "type": "message",
-            "role": "assistant",
-            "model": request["model"],
+        return first | {
             "content": [{"type": "text", "text": done["content"]}],
             "stop_reason": "max_tokens" if done["stop_type"] == "limit" else "end_turn",
-            "usage": {ours: done["timings"][theirs] for ours, theirs in USAGE.items()},
+            "usage": first["usage"] | {"output_tokens": done["tokens_predicted"]},
         }
 
     @contextmanager
