@@ -10,7 +10,7 @@ from promptsteps.support.errors import InputError
 TEMPLATE = Path(__file__).with_name("template.jinja")
 ADAPTER = Path(__file__).with_name("adapter.gguf")
 # llama.cpp would load an adapter whose numbers are damaged, and the answers would just get worse.
-ADAPTER_SHA256 = "94b2b35d38008dfe39d7630fc17367242ae658adb1b070331b43d9e8fcbb6bcf"
+ADAPTER_SHA256 = "76020a7204d4d7c7f3569649f9d3d904abc7a1f1426d9b35418c770b82f4c4c7"
 
 
 def is_smollm3(model: Path) -> bool:
