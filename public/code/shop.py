@@ -1,4 +1,8 @@
-"""Prices for a tea shop, in cents."""
+"""Prices for a tea shop, in cents.
+
+>>> PRICES["oolong"]
+620
+"""
 
 PRICES = {"sencha": 450, "oolong": 620, "assam": 380}
 

@@ -50,7 +50,7 @@ def serve_here() -> tuple[str, str]:
     model = _describe_model()
     with output.spinner("Loading the model"):
         server = Server(model["path"], model["adapter"])
-    atexit.register(server.engine.close)
+    atexit.register(server.close)
     return server.url, server.key
 
 

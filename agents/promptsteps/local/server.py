@@ -55,6 +55,11 @@ class Server(ThreadingTCPServer):
         self.busy, self.last_used = Lock(), time.time()
         Thread(target=self.serve_forever, daemon=True).start()
 
+    def close(self) -> None:
+        """Free the model, but not during a request: llama.cpp would wait for that one for ever."""
+        if self.busy.acquire(timeout=5):
+            self.engine.close()
+
 
 class _Handler(BaseHTTPRequestHandler):
     server: Server
