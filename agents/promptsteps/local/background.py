@@ -47,23 +47,24 @@ def folder() -> Path:
 
 def serve_here() -> tuple[str, str]:
     """Serve `LOCAL_MODEL` from this process instead, and return its URL and key."""
-    model = _describe_model()
+    model, adapter = _describe_model()
     with output.spinner("Loading the model"):
-        server = Server(model["path"], model["adapter"])
+        server = Server(model["path"], adapter)
     atexit.register(server.close)
     return server.url, server.key
 
 
 def ensure(minutes: float) -> tuple[str, str]:
     """Return the URL and key of a server for `LOCAL_MODEL`, and start one if there is none."""
-    model = _describe_model()
+    model, adapter = _describe_model()
     with _one_script_at_a_time(LOAD_SECONDS):
         order = _read("order.json")
         if _is_running() and order.get("model") == model:
             _write("order.json", order | {"minutes": minutes})  # This restarts the idle time.
             return _wait_for_address(None)
         _end_server()
-        _write("order.json", {"model": model, "minutes": minutes, "id": secrets.token_hex()})
+        order = {"model": model, "adapter": adapter, "minutes": minutes}
+        _write("order.json", order | {"id": secrets.token_hex()})
         address = _wait_for_address(_spawn())
     log.info(
         "It stays loaded in the background until it has been idle for %g minutes. "
@@ -107,18 +108,20 @@ def stop() -> bool:
     return running
 
 
-def _describe_model() -> dict[str, Any]:
-    """Name all that a server is made from, so that a change to any of it starts a new one."""
+def _describe_model() -> tuple[dict[str, Any], str]:
+    """Name all that a server is made from, so that a change to any of it starts a new one.
+
+    The adapter's path is returned apart, since two copies of the package should share a server.
+    """
     path = find_model(model_name())
     adapter = find_adapter(path)
     files = [*sorted(Path(__file__).parent.glob("*.py")), TEMPLATE, *filter(None, [adapter])]
     return {
         "name": model_name(),
         "path": str(path.resolve()),
-        "adapter": str(adapter or ""),
         "build": [version("xllamacpp"), path.stat().st_mtime],
         "code": hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest(),
-    }
+    }, str(adapter or "")
 
 
 def was_stopped() -> bool:
@@ -219,7 +222,7 @@ def _serve() -> None:
     with FileLock(folder() / "alive.lock", timeout=2):
         logging.basicConfig(level=logging.INFO, format="%(message)s")
         first, last = _read("order.json"), _read("key.json")
-        model = first["model"]["path"], first["model"]["adapter"]
+        model = first["model"]["path"], first["adapter"]
         # Reuse the last server's port and key, so that a program's `.env` stays right.
         server = Server(*model, last.get("port", 0), last.get("key", ""))
         _write("key.json", {"port": server.port, "key": server.key})
