@@ -121,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
         if request.get("tools"):
             raise ValueError("It can't follow a schema and call tools at once.")
         # Only the Messages route knows how to write every kind of block, so let it read first.
-        first = self._json("/v1/messages", request | {"max_tokens": 1, "stream": False})
+        first: Json = self._json("/v1/messages", request | {"max_tokens": 1, "stream": False})
         body = {"prompt": self._texts()["read"], "stop": request.get("stop_sequences", [])}
         # Unless it is lenient, llama.cpp ignores a whole schema for one keyword like `uniqueItems`.
         body["json_schema"] = schema | {"x-guidance": {"lenient": True}}
