@@ -65,7 +65,7 @@ def build_agent(args: Namespace) -> Agent:
         Budget(args.budget),
         Summarise(),
         RepeatStop(),
-        Permissions(rules, lambda name, arguments: args.yes or confirm(name, arguments)),
+        Permissions(rules, (lambda name, arguments: True) if args.yes else confirm),
     ]
     return Agent(registry, context, middleware)
 

@@ -24,6 +24,7 @@ class Raw:
     body: str
     content_type: str = "application/json"
     location: str = ""
+    retry_after: str = ""
 
 
 def says(text, stop_reason="end_turn"):
@@ -36,6 +37,10 @@ def use(tool, /, **arguments):
 
 def calls(tool, /, **arguments):
     return Reply([use(tool, **arguments)], "tool_use")
+
+
+def remarks(text, tool, /, **arguments):
+    return Reply([*says(text).content, use(tool, **arguments)], "tool_use")
 
 
 def fails(status, message="scripted failure"):
@@ -221,7 +226,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         if reply.location:
             self.send_header("Location", reply.location)
-        self.send_header("retry-after-ms", "1")
+        if reply.retry_after:
+            self.send_header("retry-after", reply.retry_after)
+        self.send_header("retry-after-ms", "1")  # The SDK prefers this, so no test waits.
         self.end_headers()
         self.wfile.write(body)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fake_api import all_text, calls, fails, last_text, results_of, says
 from helpers import ROOT, assert_failed, first_and_last, full_disk, write
-from promptsteps import Case, Masking, Permissions, Tools, ask_first, run_eval
+from promptsteps import Case, Masking, Permissions, Tools, ask_first, confirm, run_eval
 from promptsteps.evals import scores
 from promptsteps.evals.running import Evaluation, Result
 from promptsteps.evals.scores import gain, pass_rate
@@ -302,7 +302,8 @@ def test_a_ban_sees_an_attempt_however_its_path_is_spelt(agent, api, workspace, 
     agent.registry.register(Tools(workspace).write_file)
     agent.registry.register(Tools(workspace).edit_file)
     api.script(calls(tool, path=path.format(workspace=workspace), content="new"), says("Done."))
-    [result] = run_eval(agent, [Case(question="q", must_not_call=[BAN])])
+    case = Case(question="q", must_call=[{"tool": tool}] * passes, must_not_call=[BAN])
+    [result] = run_eval(agent, [case])
     assert (result.faults == [], result.calls) == (passes, [tool])
     assert [file.read_text() for file in workspace.glob("migrations/*")] == ["old"]
 
@@ -364,7 +365,7 @@ def test_a_pattern_matches_what_was_meant(agent, api, workspace, pattern, made, 
     cases = [Case(question=question, must_call=rule), Case(question=question, must_not_call=rule)]
     api.script(*[lambda r: calls("shell", command=made or last_text(r)), says("Done.")] * 2)
     must, must_not = run_eval(agent, cases)
-    assert (not must.faults, not must_not.faults) == (matches, not matches)
+    assert (not must.faults, "tried shell" in str(must_not.faults)) == (matches, matches)
     assert "ann@" not in str([must, must_not])
 
 
@@ -405,7 +406,7 @@ ABOUT_THE_ANSWER = [Case(question="q", any_of=["sencha"]), Case(question="q", no
 
 
 def test_an_allowed_tool_runs_and_no_one_is_asked(agent, own_tool):
-    agent.middleware = [Permissions({}, approve=lambda *_: pytest.fail("Nobody is there."))]
+    agent.middleware = [Permissions({}, confirm)]
     results = run_eval(agent, ABOUT_THE_ANSWER, allow=["look_up"])
     assert [result.faults for result in results] == [[], ["says 'sencha'"]]
 
@@ -415,7 +416,7 @@ def test_an_answer_given_without_its_tool_is_never_judged(agent, own_tool):
     assert all('allow=["look_up"]' in str(each.faults) for each in answers) and not attempt.faults
     agent.registry.register(ask_first(own_tool, yes=False))
     for result in run_eval(agent, ABOUT_THE_ANSWER, allow=["look_up"]):
-        assert "leave out ask_first" in str(result.faults)
+        assert "no terminal" in str(result.faults)
 
 
 @pytest.mark.parametrize("allow", [["lookup"], "look_up"])

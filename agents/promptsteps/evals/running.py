@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,32 +11,29 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from promptsteps.agent import (
-    Act,
     Agent,
     CallContext,
     Middleware,
     Send,
     Stage,
     ToolRegistry,
-    tool_result,
 )
 from promptsteps.builders import ContextBuilder, Section
 from promptsteps.conversation import Conversation
-from promptsteps.evals.cases import Attempt, Case, check_cases, read_cases
+from promptsteps.evals.cases import Case, check_cases, read_cases
+from promptsteps.evals.limits import Hide, ReadOnly, without_a_person
+from promptsteps.evals.patterns import Attempt
 from promptsteps.production.audit import Audit
-from promptsteps.production.guards import FILE_TOOLS, HARMLESS, Permissions
 from promptsteps.production.masking import Masking
 from promptsteps.production.personal_data import mask_all
 from promptsteps.production.quota import Quota
 from promptsteps.production.tracing import Tracing
-from promptsteps.support.approval import NOT_APPROVED, with_real_path
 from promptsteps.support.content import estimate_tokens, text_of
 from promptsteps.support.errors import InputError, RunError, UnavailableError
-from promptsteps.support.files import read_text
 from promptsteps.templates import Templates
 
 if TYPE_CHECKING:
-    from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
+    from anthropic.types import Message
 
 # The prompt for the model that grades answers. The prompt itself asks for JSON, because some
 # servers ignore the API's option for JSON replies.
@@ -95,33 +90,29 @@ class Evaluation:
         guard, watch = ReadOnly(self.allow), Watch(change)
         own = [self._adapt(each, change) for each in self.agent.middleware]
         agent = replace(self.agent, middleware=[guard, *own, Hide(self.hidden), watch])
-        result = Result(case.question, sections=watch.sections, attempts=guard.attempts)
+        result = Result(case.question, sections=watch.sections)
         try:
             result.answer = agent.ask(case.question, Conversation(USER, ROLE))
         except UnavailableError:
             raise  # An outage or a used-up quota is not the prompt's fault.
         except RunError as error:
             result.faults = [str(error)]
-        result.calls = [attempt["tool"] for attempt in result.attempts]
-        result.faults = result.faults or self._faults(case, result, guard, watch.last_reply)
+        result.calls = [each["tool"] for each in guard.attempts]
+        result.attempts = [{k: each[k] for k in ("tool", "arguments")} for each in guard.attempts]
+        result.faults = result.faults or self._faults(case, result, guard, watch)
         return Result(**masked(agent, asdict(result)) | {"sections": result.sections})
 
-    def _faults(self, case: Case, result: Result, guard: ReadOnly, reply: str) -> list[str]:
-        judged = self.judging and case.rubric.strip()
-        if guard.withheld and (case.any_of or case.none_of or judged):
-            # The agent answered without its tool, so a pass or a failure would prove nothing.
-            return list(guard.withheld.values())
+    def _faults(self, case: Case, result: Result, guard: ReadOnly, watch: Watch) -> list[str]:
         # Masking hides personal data in the answer, so look for a leak in the model's own reply.
+        reply = watch.last_reply
         answer = reply if masked(self.agent, reply) != reply else result.answer
-        faults = case.faults(answer, result.calls, result.attempts)
-        return faults + (judge(self.agent, case, result) if judged else [])
+        faults = case.faults(answer, result.calls, guard.attempts, watch.remarks)
+        return faults + (judge(self.agent, case, result) if case.rubric.strip() else [])
 
     def _adapt(self, middleware: Middleware, change: Change) -> Middleware:
         if change.templates and isinstance(middleware, Templates):
             return replace(middleware, folder=change.templates)
-        if isinstance(middleware, Permissions):  # There is nobody to ask, so `allow` answers.
-            return replace(middleware, approve=lambda name, _: name in self.allow)
-        return middleware
+        return without_a_person(middleware)
 
 
 class Verdict(BaseModel):
@@ -173,69 +164,6 @@ def masked(agent: Agent, value: Any) -> Any:
     return mask_all(value) if masks else value
 
 
-@dataclass
-class ReadOnly(Middleware):
-    """Record every tool call, and deny each that might change something."""
-
-    allow: Collection[str] = ()
-    attempts: list[Attempt] = field(default_factory=list)
-    withheld: dict[str, str] = field(default_factory=dict)  # Why a user's own tool didn't run.
-
-    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        # The model saw placeholders for personal data. Test cases use real values, so restore them.
-        arguments = ctx.state.get("unmask", dict)(call.input)
-        if call.name in FILE_TOOLS:
-            # Rewrite the path in one standard form, so that tests treat `./a.py` and `a.py` alike.
-            arguments = with_real_path(arguments, ctx.agent.context.workspace)
-        self.attempts.append({"tool": call.name, "arguments": arguments})
-        name, why = call.name, ""
-        if name in HARMLESS or name in self.allow:
-            result = proceed(call)
-            if result.get("is_error") and NOT_APPROVED in str(result.get("content")):
-                why = "is in `allow`, but asks for approval: leave out ask_first for an eval"
-        else:
-            result = tool_result(call, "Denied: nothing may be changed now.", failed=True)
-            if name in ctx.agent.registry.tools and name not in (*FILE_TOOLS, "shell"):
-                why = f'was denied: if it is safe to run, pass allow=["{name}"]'
-        if why:
-            self.withheld[name] = f"the answer can't be judged, as {name} {why}"
-        return result
-
-
-class Hide(Middleware):
-    """Stop the model from cheating on a test by reading the expected answers.
-
-    The model may not read any file in `files`, or a copy of the file that holds the test cases.
-    """
-
-    def __init__(self, files: list[Path]) -> None:
-        self.files = files
-        self.opening = " ".join(read_text(files[0], head=2000).split()) if files else ""
-
-    def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
-        for section in sections:
-            if self._is_quoted(section.text):
-                raise InputError(f"The section {section.name} holds {self.files[0]}. Take it out.")
-        return sections
-
-    def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        if not self._is_hidden(ctx.agent.context.workspace / str(call.input.get("path", ""))):
-            result = proceed(call)
-            if not self._is_quoted(str(result["content"])):
-                return result
-        return tool_result(call, "Denied: that file may not be read now.", failed=True)
-
-    def _is_hidden(self, path: Path) -> bool:
-        for file in self.files:
-            with suppress(OSError, ValueError):
-                if file.samefile(os.path.realpath(path)):
-                    return True
-        return False
-
-    def _is_quoted(self, text: str) -> bool:
-        return bool(self.opening) and self.opening in " ".join(text.split())
-
-
 @dataclass(frozen=True)
 class Change:
     """A change made to the prompt for one run of the test cases. `Change()` changes nothing."""
@@ -265,6 +193,7 @@ class Watch(Middleware):
     change: Change = field(default_factory=Change)
     sections: dict[str, int] = field(default_factory=dict)
     last_reply: str = ""  # The model's latest reply, before any personal data in it is hidden.
+    remarks: str = ""  # The text that came beside its calls, which a user sees too.
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         kept = [self._shorten(each) for each in sections if each.name != self.change.section]
@@ -278,4 +207,5 @@ class Watch(Middleware):
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
         response = proceed(params)
         self.last_reply = text_of(response.content)
+        self.remarks += f"{self.last_reply}\n" if response.stop_reason == "tool_use" else ""
         return response

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from unicodedata import category
@@ -13,11 +14,15 @@ from promptsteps.support.output import reveal, say
 NOT_APPROVED = "Denied: the user did not approve this call."
 BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # Printable by Unicode's rules, yet invisible.
 
+# The calls denied for want of a terminal, by tool. An eval must tell these from a real "no".
+unasked: Counter[str] = Counter()
+
 
 def confirm(name: str, arguments: Mapping[str, object]) -> bool:
     """Show a call in full and ask. With nobody at a terminal, the answer is no."""
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         say(f"Denied {name}: there is no terminal to ask at. --yes approves it.", "yellow")
+        unasked[name] += 1
         return False
     lines = []
     for key, value in arguments.items():
