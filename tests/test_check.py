@@ -57,6 +57,11 @@ CONFIG, SETTINGS = ".codex/config.toml", ".gemini/settings.json"
 LIMIT = "project_doc_max_bytes = 900\n[tools]\n"
 FAILURES = {
     "a signpost": (SHARED | {"CLAUDE.md": "Follow AGENTS.md."}, "CLAUDE.md", "skips AGENTS.md"),
+    "one rule, which names a file": (
+        {"AGENTS.md": "Never edit CLAUDE.md by hand.", "CLAUDE.md": "Plan first."},
+        "CLAUDE.md",
+        "skips",
+    ),
     "a copy that lacks a rule": (SHARED | {"CLAUDE.md": "- Use tabs."}, "CLAUDE.md", "skips"),
     "in .claude": (SHARED | {".claude/CLAUDE.md": "A."}, ".claude/CLAUDE.md", "\n@../AGENTS.md"),
     "a personal file": (SHARED | {"CLAUDE.local.md": "A."}, "CLAUDE.md", "CLAUDE.local.md"),
@@ -128,6 +133,13 @@ IN_WORDS = {
         {"AGENTS.md": "# Never\nA\n# Always\nB", "CLAUDE.md": "# Ours\nA\n# Always\nB"},
         "drifted",
     ),
+    "a shared import": (
+        {"api/AGENTS.md": "A. @../s.md", "web/AGENTS.md": "B. @../s.md", "s.md": NEVER} | CODEX,
+        "Copy the whole text of s.md, headings included, into api/AGENTS.md and web/AGENTS.md",
+    ),
+    "the README": ({"AGENTS.md": "@README.md", "README.md": NEVER} | CODEX, "Copy the whole text"),
+    "a space": ({".claude/rules/code style.md": NEVER} | GEMINI, "Rename it"),
+    "a space in a folder": ({".claude/rules/my team/a.md": NEVER} | GEMINI, "Rename it"),
     "a URL": ({"CLAUDE.md": "@https://example.com/java.md"}, "Copy that file into"),
     "a URL with no ending": ({"GEMINI.md": "See @https://example.com/java"}, "is a URL"),
     "a tab": ({"GEMINI.md": "-\tSee @a.md.", "a.md": "A."}, "Change that import to @a.md ."),
@@ -302,6 +314,16 @@ SOUND = {
     "a full stop, for Claude Code": {"CLAUDE.md": "See @a.md.", "a.md": "A."},
     "extras": BOTH | CODEX | {"CLAUDE.md": "@AGENTS.md\n- Plan.", ".claude/rules/a.md": "A."},
     "personal rules": BOTH | CODEX | {"CLAUDE.local.md": "Mine."},
+    "a personal import": BOTH
+    | CODEX
+    | {"AGENTS.md": "A. @CLAUDE.local.md", "CLAUDE.local.md": "B."},
+    "a personal import, in a clone": BOTH | CODEX | {"AGENTS.md": "A. @CLAUDE.local.md"},
+    "an import that git ignores": BOTH
+    | CODEX
+    | {"AGENTS.md": "A. @me/a.md", "me/a.md": "Mine. @../b.md", "b.md": "B.", ".gitignore": "/me/"},
+    "a CLAUDE.md that git ignores": CODEX | {"CLAUDE.md": "Mine.", ".gitignore": "CLAUDE.md\r\n"},
+    "a signpost in AGENTS.md": {"AGENTS.md": "See [CLAUDE.md](./CLAUDE.md).", "CLAUDE.md": RULES},
+    "a fence in a fence": SHARED | {"CLAUDE.md": "````\n```\n````\n\n@AGENTS.md\n\n```\nx\n```"},
     "a marked cut": {"AGENTS.md": "<!-- promptsteps: not for codex -->\n" + LONG},
     "a marked file": {"CLAUDE.md": RULES + "<!-- promptsteps: not for Codex -->"} | CODEX,
     "a marked import": {"CLAUDE.md": "@gone.md <!-- promptsteps: not for claude -->"},
@@ -337,3 +359,9 @@ def test_a_difference_that_one_file_means_excuses_no_other(explain):
     files = {"AGENTS.md": "A. @a.md <!-- promptsteps: not for codex -->", "a.md": "Shared."}
     files |= {"api/AGENTS.md": "B. @../a.md"}
     assert explain(files, "--check", "--as", "codex", code=1).startswith("api/AGENTS.md: ")
+
+
+@pytest.mark.parametrize("ignore", ["/a.md", "e/a.md", "*.md\n!*.md", "# a.md", "d/a", "."])
+def test_an_import_that_git_does_not_ignore_is_checked(explain, ignore):
+    files = {"AGENTS.md": "@d/a.md", "d/a.md": NEVER, ".gitignore": ignore}
+    assert "d/a.md" in explain(files | CODEX, "--check", code=1)

@@ -225,3 +225,20 @@ def test_an_import_right_after_a_byte_order_mark(agent, follows, tmp_path):
     rows = agent.statuses(base / "repo", base / "repo", [], base / "home")
     ours = marks(row.text for row in rows if row.status in SENT)
     assert ours == marks(strings(record(name, base, base / "repo"))) == ["rule"] * follows
+
+
+@pytest.mark.parametrize("agent", [claude, gemini], ids=["claude", "gemini"])
+def test_imports_around_a_fence_that_holds_a_shorter_one(agent, tmp_path):
+    name, base = agent.__name__.rpartition(".")[2], tmp_path.resolve()
+    fences = [
+        "````\n```\n@{}\n````",
+        "~~~~\n~~~\n@{}\n~~~~~",
+        "```\n```sh\n@{}\n```",
+        "```a``` @{}",
+    ]
+    text = "".join(f"{each.format(f'in{n}.md')}\n\n@out{n}.md\n\n" for n, each in enumerate(fences))
+    files = {file: f"«{file}»" for file in re.findall(r"@(\S+)", text)}
+    write(base / "repo", files | {".git/HEAD": "", f"{name.upper()}.md": text})
+    rows = agent.statuses(base / "repo", base / "repo", [], base / "home")
+    ours = marks(row.text for row in rows if row.status in SENT)
+    assert "out0.md" in ours and ours == marks(strings(record(name, base, base / "repo")))

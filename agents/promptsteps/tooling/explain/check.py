@@ -13,8 +13,19 @@ from types import ModuleType
 
 from promptsteps.tooling.explain import claude, codex, gemini
 from promptsteps.tooling.explain.copies import holds, lines_of, rules_of
-from promptsteps.tooling.explain.finding import find_imports, loads_by_luck, proper_name
-from promptsteps.tooling.explain.repairs import PUNCTUATION, add_import, move_text
+from promptsteps.tooling.explain.finding import (
+    find_imports,
+    is_personal,
+    loads_by_luck,
+    proper_name,
+)
+from promptsteps.tooling.explain.repairs import (
+    PUNCTUATION,
+    add_import,
+    copy_import,
+    move_text,
+    route,
+)
 from promptsteps.tooling.explain.report import AGENTS, OTHERS, why_not_imported
 from promptsteps.tooling.explain.status import (
     SENT,
@@ -74,7 +85,7 @@ class Check:
         self._own = [f for f in folders if any(os.path.lexists(f / n) for n in agent.OWN_FILES)]
         self._failed: set[str] = set()
         self._rows, self._rules = cache(self._statuses), cache(rules_of)
-        self._lines = cache(lines_of)
+        self._lines, self._imports = cache(lines_of), cache(self._shared_imports)
         for start in folders:
             for row in self._rows(agent, start).values():
                 if row.lost:
@@ -92,14 +103,18 @@ class Check:
         shared = self.root / "AGENTS.md"
         on_top = bool(self._rules(shared)) and not self._lacks(giver, shared, self.root)
         for path, row in self._rows(giver, self.root).items():
-            is_own = not real(path).name.startswith(("AGENTS.", "CLAUDE.local"))
+            is_own = not (real(path).name.startswith("AGENTS.") or is_personal(path, self.root))
             if row.status in SENT and is_own and self._owners.get(path) == self.root:
                 self._follow(path, meant=on_top and giver is not self.agent)
+
+    def _shared_imports(self, source: Path) -> dict[Path, Path]:
+        """Leave out a personal file and what only it imports: no advice may publish them."""
+        return find_imports([source], self.root, skip=lambda path: is_personal(path, self.root))
 
     def _follow(self, source: Path, meant: bool = False) -> None:
         """Check that the rules of one file, and of its imports, arrive."""
         folder = owner(source)
-        imports = find_imports([source], self.root)
+        imports = self._imports(source)
         for path in [source, *(each for each in imports if each.suffix in (".md", ".mdc", ".txt"))]:
             missed = self._lacks(self.agent, path, folder, self.root)
             if source.name == "AGENTS.md" and self._rules(path):
@@ -131,15 +146,23 @@ class Check:
         elif is_set_up and str(path) not in self._failed:
             where = "" if start == self.root else f", started in {short_name(start, self.root)}/,"
             cause = f"{self.agent.NAME}{where} doesn't get {short_name(path, self.root)} ({why})."
-            if self.agent is codex:
-                shared = owner(source) / "AGENTS.md"
-                repair = move_text(path, imports.get(path), shared, cause, self.root)
+            shared = owner(source) / "AGENTS.md"
+            if self.agent is codex and path in imports:
+                homes = [shared, *self._others_that_import(path, shared)]
+                repair = copy_import(path, imports[path], homes, cause, self.root)
+            elif self.agent is codex:
+                repair = move_text(path, shared, cause, self.root)
             else:
                 repair = self._bring_in(path, source if is_sent else None, owner(source), cause)
             rank = len(owner(source).parts) * 2 + (source.name != "AGENTS.md")
             self._fail(repair._replace(rank=rank), path)
         elif is_sent and not is_set_up:
             self.notes[path] = f"{name} misses {self.agent.NAME}, which isn't set up here ({why})"
+
+    def _others_that_import(self, path: Path, shared: Path) -> list[Path]:
+        """List each AGENTS.md that imports `path`, and wouldn't get its text from `shared`."""
+        elsewhere = (file for file in self._owners if shared.parent not in file.parents)
+        return [f for f in elsewhere if f.name == "AGENTS.md" and path in self._imports(f)]
 
     def _bring_in(self, path: Path, importer: Path | None, folder: Path, cause: str) -> Repair:
         """Have Claude Code or Gemini CLI load `path`, from `importer` or else their own file."""
@@ -164,6 +187,9 @@ class Check:
                 advice = "A new CLAUDE.md switches off each AGENTS.md that none imports, so"
                 advice += " give each of these a CLAUDE.md beside it that imports it, all at once:"
                 return Repair(file, f"{cause} {advice} {names}.")
+        if not self.agent.can_import(f"@{route(file, path)}", path.name):
+            advice = f"{self.agent.NAME} can't import a path with a space or mark like this one's."
+            return Repair(path, f"{cause} {advice} Rename it, and update whatever points to it.")
         return add_import(file, path, cause, self.root)
 
     def _loaded_for_want_of_claude_md(self) -> set[Path]:

@@ -55,7 +55,10 @@ _IMPORT = re.compile(r"(?<!\S)@((?:[A-Za-z0-9._/-]|~/)(?:[^\s\\#]|\\ )*)")
 _AFTER_MD = re.compile(r"(?<=\.md)[.,;:!?)\]}]+$", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\A\ufeff?---[ \t]*\r?\n(.*?)^---[ \t\r]*$\n?", re.M | re.S)
 _PATHS = re.compile(r"^paths:(.*(?:\n[ \t-].*)*)", re.M)
-_FENCE_OR_COMMENT = re.compile(r"(^ *(```|~~~).*?^ *\2)|^ {0,3}<!--.*?-->[ \t\r]*\n?", re.M | re.S)
+_FENCE_OR_COMMENT = re.compile(
+    r"(^ *(`{3,}+(?![^\n]*`)|~{3,}+).*?^ *\2[`~]*[ \t\r]*$)|^ {0,3}<!--.*?-->[ \t\r]*\n?",
+    re.M | re.S,
+)
 
 
 def statuses(start: Path, root: Path, found: list[Path], home: Path | None) -> list[FileStatus]:
@@ -198,6 +201,10 @@ def _imports(text: str) -> dict[str, int]:
                 for name in _IMPORT.findall(line):
                     found.setdefault(_AFTER_MD.sub("", name.replace("\\ ", " ")), number)
     return found
+
+
+def can_import(line: str, name: str) -> bool:
+    return any(each.endswith(name) for each in _imports(line))
 
 
 def ends_unclosed(text: str) -> bool:

@@ -10,6 +10,10 @@ _NAME = re.compile(r"(AGENTS|CLAUDE|GEMINI)\.md")
 # A line of imports, a line with no word, and the sentence that `/init` writes say nothing.
 _NO_RULE = re.compile(r"(@\S+ )*@\S+|\W*|This file provides guidance .*")
 
+_POINTING_WORDS = """see read follow refer use uses please always first to the in for of and all
+    this that it is are file project repository repo root full instructions rules guidance
+    guidelines conventions details agent agents ai live source truth single canonical"""
+
 
 def lines_of(path: Path) -> list[str]:
     """Return what a copy must hold: all but the title, whatever the bullets and the spacing."""
@@ -25,7 +29,13 @@ def rules_of(path: Path) -> list[str]:
     """As `lines_of`, but a signpost such as "Follow AGENTS.md." has no rules of its own."""
     lines = lines_of(path)
     prose = (line.replace(real(path).name, "") for line in lines if not line.startswith("# "))
-    return [] if all(map(_NAME.search, prose)) else lines
+    return [] if all(map(_is_signpost, prose)) else lines
+
+
+def _is_signpost(line: str) -> bool:
+    """One word that doesn't just point makes a line a rule, as in "Never edit CLAUDE.md"."""
+    words = re.findall(r"\w+", _NAME.sub("", line).lower())
+    return bool(_NAME.search(line)) and set(words) <= set(_POINTING_WORDS.split())
 
 
 def holds(copy: list[str], original: list[str]) -> bool:

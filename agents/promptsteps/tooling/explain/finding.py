@@ -2,8 +2,8 @@
 
 import os
 import re
-from fnmatch import fnmatch
-from pathlib import Path
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
 
 from promptsteps.tooling.explain.status import FileStatus, is_file, read, real
 from promptsteps.workspace import mentions
@@ -85,7 +85,9 @@ def find_above(root: Path) -> list[Path]:
     return list(filter(is_file, (folder / name for folder in root.parents for name in names)))
 
 
-def find_imports(files: list[Path], root: Path) -> dict[Path, Path]:
+def find_imports(
+    files: list[Path], root: Path, skip: Callable[[Path], bool] = lambda _: False
+) -> dict[Path, Path]:
     """Map each file of the repository that these import, at any depth, to its first importer."""
     importers: dict[Path, Path] = {}
     todo = list(files)
@@ -94,7 +96,8 @@ def find_imports(files: list[Path], root: Path) -> dict[Path, Path]:
         for name in mentions(text):
             target = Path(os.path.normpath(folder / name))
             inside = target.is_relative_to(root) and real(target).is_relative_to(root)
-            if inside and is_file(target) and target not in importers and target != path:
+            is_new = target not in importers and target != path
+            if inside and is_new and is_file(target) and not skip(target):
                 importers[target] = path
                 todo.append(target)
     return importers
@@ -129,15 +132,25 @@ def _is_page(path: Path) -> bool:
     return bool(proper_name(path.name) or path.name == "agent.md" or has_title)
 
 
+def is_personal(path: Path, root: Path) -> bool:
+    """Say whether a file is one person's, by a name such as CLAUDE.local.md or by .gitignore."""
+    return ".local." in real(path).name or any(_is_ignored(p, root) for p in {path, real(path)})
+
+
 def _is_output(folder: str, root: Path) -> bool:
     """Say whether a folder holds a build's output. A package may be named `build` too."""
-    if not re.search(r"[/\\](_?build|dist|target|out)$", folder):
-        return False
-    path, ignored = Path(folder), False
+    is_named_so = re.search(r"[/\\](_?build|dist|target|out)$", folder)
+    return bool(is_named_so) and _is_ignored(Path(folder, "any file"), root)
+
+
+def _is_ignored(path: Path, root: Path) -> bool:
+    """Say whether .gitignore names a file or a folder above it. The last match decides."""
+    ignored = False
     for above in (each for each in reversed(path.parents) if each.is_relative_to(root)):
-        route = path.relative_to(above).as_posix()
-        for line in read(above / ".gitignore")[0].split():  # As in git, the last match decides.
-            pattern = line.removeprefix("!").removeprefix("**/").rstrip("/*")
-            if pattern == path.name or fnmatch(route, pattern.lstrip("/") or "/"):
+        route = PurePosixPath("/", path.relative_to(above).as_posix())
+        for line in read(above / ".gitignore")[0].splitlines():
+            glob = re.sub(r"^!?(\*\*/)?|/(\*\*)?$", "", line.strip())
+            glob = f"/{glob.lstrip('/')}" if "/" in glob and "**/" not in line else glob
+            if glob.strip("./") and route.match(glob):
                 ignored = not line.startswith("!")
-    return ignored
+    return ignored or (root in path.parent.parents and _is_ignored(path.parent, root))

@@ -86,6 +86,10 @@ def read_agents_md(root: Path, cause: str) -> Repair:
     return to_paste(file, cause, advice, whole, in_words, root)
 
 
+def can_import(line: str, name: str) -> bool:
+    return any((match[2] or "").endswith(name) for match in _CODE_OR_IMPORT.finditer(line))
+
+
 def _parse(text: str) -> object:
     return json.loads(_STRING_OR_COMMENT.sub(lambda match: match[1] or "", text))
 
@@ -138,4 +142,6 @@ def _why_not(
         folder /= part
     name = Path(os.path.relpath(path, folder)).as_posix()
     fix = f"add the line @./{name} to {short_name(folder / _DEFAULT, root)}"
+    if not can_import(f"@./{name}", name):
+        fix = "to import this file, rename it so that its path has no spaces"
     return wrong_name(path, f"Gemini CLI reads only {' and '.join(dict.fromkeys(names))}", fix)

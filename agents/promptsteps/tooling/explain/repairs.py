@@ -8,6 +8,7 @@ import os
 import re
 from pathlib import Path
 
+from promptsteps.tooling.explain.finding import is_personal
 from promptsteps.tooling.explain.status import FileStatus, Repair, is_file, read, real, short_name
 
 PUNCTUATION = ".,;:!?)]}。，"
@@ -37,29 +38,38 @@ def link_as_text(file: Path) -> str:
 
 
 def add_import(file: Path, target: Path, cause: str, root: Path) -> Repair:
-    name, line = short_name(file, root), f"@{_route(file, target)}"
+    name, line = short_name(file, root), f"@{route(file, target)}"
     advice = f"Add this line at the end of {name}, after a blank one:"
     in_words = f"Put a plain file in its place, which imports its old text and also {line}."
     create = f"Create {name} with this line:"
     return to_paste(file, cause, advice if os.path.lexists(file) else create, line, in_words, root)
 
 
-def move_text(path: Path, importer: Path | None, shared: Path, cause: str, root: Path) -> Repair:
+def move_text(path: Path, shared: Path, cause: str, root: Path) -> Repair:
     if target := link_as_text(shared):
         return Repair(shared, f"{cause} {_LINK_AS_TEXT.format(target)}")
     source, home = short_name(path, root), short_name(real(shared), root)
-    advice = f"{cause} Move the whole text of {source}, headings included, into {home}"
-    if importer:
-        return Repair(importer, f"{advice}, in place of its import.")
+    advice = f"the whole text of {source}, headings included, into {home}"
     if path.name in ("CLAUDE.md", "GEMINI.md"):
-        return Repair(path, f"{advice}, and leave only @{_route(path, shared)} in {source}.")
-    return Repair(path, f"{advice}.")
+        leave = f"leave only @{route(path, shared)} in {source}"
+        return Repair(path, f"{cause} Move {advice}, and {leave}.")
+    return Repair(path, f"{cause} Copy {advice}.")
 
 
-def _route(importer: Path, target: Path) -> str:
+def copy_import(path: Path, importer: Path, homes: list[Path], cause: str, root: Path) -> Repair:
+    """Never move an imported file's text, since other importers and readers still need it."""
+    for home in homes:
+        if target := link_as_text(home):
+            return Repair(home, f"{cause} {_LINK_AS_TEXT.format(target)}")
+    names = " and ".join(dict.fromkeys(short_name(real(home), root) for home in homes))
+    advice = f"Copy the whole text of {short_name(path, root)}, headings included, into {names}"
+    return Repair(importer, f"{cause} {advice}, in place of its import.")
+
+
+def route(importer: Path, target: Path) -> str:
     """Return an import's path. Both agents start it from the importing file's own folder."""
-    route = Path(os.path.relpath(target, importer.parent)).as_posix().replace(" ", "\\ ")
-    return route if re.match(r"[.A-Za-z]", route) else f"./{route}"
+    path = Path(os.path.relpath(target, importer.parent)).as_posix().replace(" ", "\\ ")
+    return path if re.match(r"[.A-Za-z]", path) else f"./{path}"
 
 
 def broken_import(
@@ -70,6 +80,8 @@ def broken_import(
     line = read(importer)[0].split("\n")[number - 1].removesuffix("\r")
     is_path = re.fullmatch(r"(?i)(\.\.?|~|https?:)/.+|[^*<{]+\.(md|mdc|mdx|rst|txt)", bare)
     if not (is_path or (line.strip() == f"@{name}" and os.path.isdir(target))):
+        return []
+    if is_personal(target, root) and bare == name:  # No clone has it until its owner makes one.
         return []
     places = [folder, *(f for f in folder.parents if f.is_relative_to(root))]
     file = next((f / bare for f in places if is_file(f / bare)), None)
@@ -86,7 +98,7 @@ def broken_import(
     reason = f"the import @{name} on line {number} of {importer.name} {cause}"
     repair = Repair(importer, f"{reason}.")
     if file:
-        right = f"@{_route(real(importer), file)} {name.removeprefix(bare)}".rstrip()
+        right = f"@{route(real(importer), file)} {name.removeprefix(bare)}".rstrip()
         before, wrong, after = line.partition(f"@{name}")
         in_words = f"Change that import to {right}"
         repair = Repair(importer, f"{reason}. {in_words}")
