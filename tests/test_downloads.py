@@ -149,3 +149,9 @@ def test_a_gated_model_gives_the_hubs_reason(hub):
     hub.refusal = 401
     with pytest.raises(InputError, match=r"own reason.*HF_TOKEN"):
         found("ann/gated/model.gguf")
+
+
+def test_a_file_in_several_parts_is_refused_before_any_download(hub, cache):
+    with pytest.raises(InputError, match="several parts"):
+        weights.find_model("a/b/Q4/model-00001-of-00003.gguf")
+    assert not cache.exists()

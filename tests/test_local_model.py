@@ -57,8 +57,8 @@ def test_local_wins_over_a_key_and_a_long_file_is_explained(default_model, api, 
 def test_the_server_wants_its_key_and_caps_a_reply(default_model):
     program = """
 import anthropic, promptsteps
-from promptsteps.local import request
-request.REPLY_TOKENS = 5
+from promptsteps.local import engine
+engine.REPLY_TOKENS = 5
 client, model = promptsteps.connect()
 ask = dict(model=model, max_tokens=900, messages=[{"role": "user", "content": "Tell a story"}])
 print(client.base_url.host, client.messages.create(**ask).stop_reason)

@@ -24,9 +24,11 @@ def ask(run, llama):
 def weights(llama, workspace, monkeypatch):
     """Make `LOCAL_MODEL` a GGUF file of this name and architecture."""
 
-    def weights(name="model.gguf", architecture="smollm3"):
+    def weights(name="model.gguf", architecture="smollm3", template="{{ messages }}"):
         writer = gguf.GGUFWriter(workspace / name, architecture)
         writer.add_name("smollm3")
+        writer.add_chat_template(template)
+        writer.add_description("It may think.")
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.close()
@@ -172,3 +174,14 @@ def test_the_key_is_checked(llama, workspace):
     client, model = connect()
     with pytest.raises(AuthenticationError):
         client.with_options(api_key="wrong").messages.create(model=model, **TEA)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "template", "room"),
+    [("qwen3", "<think>", 8192), ("llama", "{{ messages }}", 0), ("smollm3", "<think>", 0)],
+)
+def test_a_model_that_thinks_has_room_for_it(ask, llama, weights, architecture, template, room):
+    weights("any.gguf", architecture, template)
+    ask("s01", "q")
+    assert llama.asked["/v1/messages"]["max_tokens"] == 512 + room
+    assert llama.loaded[0].n_ctx == 8192 + room

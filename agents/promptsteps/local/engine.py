@@ -11,8 +11,11 @@ import loky
 from platformdirs import user_cache_path
 
 from promptsteps.local import CONTEXT_TOKENS
-from promptsteps.local.adapter import TEMPLATE, is_smollm3
+from promptsteps.local.adapter import TEMPLATE, is_smollm3, thinks
 from promptsteps.support.errors import InputError
+
+REPLY_TOKENS = 512  # A small model can ramble for minutes.
+THINKING_TOKENS = 8192
 
 
 class Engine:
@@ -21,7 +24,10 @@ class Engine:
     def __init__(self, path: str, adapter: str, key: str) -> None:
         # An earlier release left hundreds of megabytes here, which nothing reads any more.
         shutil.rmtree(user_cache_path("promptsteps") / "examples", ignore_errors=True)
-        self._llama = _load(path, adapter, key)
+        # Thinking counts towards the reply and the window, so it gets room of its own in both.
+        thinking = THINKING_TOKENS if thinks(Path(path)) else 0
+        self.reply_tokens = REPLY_TOKENS + thinking
+        self._llama = _load(path, adapter, key, CONTEXT_TOKENS + thinking)
 
     def send(self, route: str, body: object, keys: dict[str, str]) -> HTTPConnection:
         """Start a request. Closing the connection makes llama.cpp give up the work."""
@@ -35,7 +41,7 @@ class Engine:
         self._llama = None
 
 
-def _load(path: str, adapter: str, key: str) -> Any:
+def _load(path: str, adapter: str, key: str, window: int) -> Any:
     try:
         import xllamacpp
     except ImportError as error:
@@ -52,7 +58,7 @@ def _load(path: str, adapter: str, key: str) -> Any:
     params.api_keys = [key]
     params.ui = False
     params.n_parallel = 1
-    params.n_ctx = CONTEXT_TOKENS
+    params.n_ctx = window
     params.n_batch = 64  # llama.cpp can say how far it has read only between batches of tokens.
     params.sse_ping_interval = 2  # A stream's client may have gone, and only a write finds out.
     # llama.cpp counts the host's cores. `taskset` or a container may allow this process fewer.

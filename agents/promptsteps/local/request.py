@@ -9,18 +9,17 @@ from promptsteps.support.content import as_blocks, text_of
 
 Json = dict[str, Any]
 
-REPLY_TOKENS = 512  # A small model can ramble for minutes.
 _READABLE = ("text", "thinking", "redacted_thinking", "tool_use", "tool_result")
 _SAYS_SO = re.compile(r"\w*Error:|Denied:")
 _CONTROL_TOKEN = re.compile(r"<(\|\w+\|>|/?(?:tool_call|tool_response|think)>)")
 
 
-def prepare(request: Json) -> list[str]:
+def prepare(request: Json, reply_tokens: int) -> list[str]:
     """Change `request` in place, and return the changes that --verbose should name."""
     changes = []
-    if (asked := request.get("max_tokens", 0)) > REPLY_TOKENS:
-        changes.append(f"capped max_tokens from {asked} to {REPLY_TOKENS}")
-        request["max_tokens"] = REPLY_TOKENS
+    if (asked := request.get("max_tokens", 0)) > reply_tokens:
+        changes.append(f"capped max_tokens from {asked} to {reply_tokens}")
+        request["max_tokens"] = reply_tokens
     for message in request["messages"]:
         for block in as_blocks(message["content"]):
             # llama.cpp drops `is_error`, and then a failure could read as a success.

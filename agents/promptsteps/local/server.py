@@ -81,8 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _route(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
-        route = self.path.partition("?")[0]
-        changes = prepare(request) if route.startswith("/v1/messages") else []
+        route, cap = self.path.partition("?")[0], self.server.engine.reply_tokens
+        changes = prepare(request, cap) if route.startswith("/v1/messages") else []
         if route == "/v1/messages":
             with self.server.busy, self._reporting_progress(request):
                 try:

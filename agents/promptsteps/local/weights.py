@@ -36,6 +36,11 @@ def find_model(name: str) -> Path:
     if path.is_file():
         return path
     if match := HUB_FILE.fullmatch(name):
+        if re.search(r"-\d{5}-of-(?!00001)\d{5}\.", name):
+            raise InputError(
+                f"LOCAL_MODEL is {name}, one of several parts. Download them all into one folder, "
+                "and give the first one's path."
+            )
         return _cached(name, lambda work: _get_gguf(match[1], match[2], work))
     if path.suffix.lower() == ".gguf":
         raise InputError(f"LOCAL_MODEL names {path}, and there is no such file.")
