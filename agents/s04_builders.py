@@ -122,6 +122,7 @@ def agent_loop(query: str, registry: ToolRegistry, context: ContextBuilder) -> s
         )
         if response.stop_reason != "tool_use":
             return kit.final_text(response)
+        kit.show_remarks(response)
         calls = [block for block in response.content if block.type == "tool_use"]
         messages.append({"role": "assistant", "content": kit.blocks(response)})
         messages.append({"role": "user", "content": [registry.run(call) for call in calls]})

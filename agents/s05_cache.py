@@ -130,6 +130,7 @@ def agent_loop(
         chat.add_reply(response)
         if response.stop_reason != "tool_use":
             return kit.final_text(response)
+        kit.show_remarks(response)
         calls = [block for block in response.content if block.type == "tool_use"]
         messages.append({"role": "user", "content": [registry.run(call) for call in calls]})
     raise kit.StepLimitError(kit.MAX_STEPS)

@@ -7,6 +7,7 @@ first 200 lines are the agent. The rest keeps it safe, so that it never loses or
 import argparse
 import codecs
 import errno
+import fnmatch
 import io
 import json
 import os
@@ -17,10 +18,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import datetime
-from difflib import SequenceMatcher
 from functools import partial
 from pathlib import Path
 from threading import Thread
@@ -173,8 +174,11 @@ def agent_loop(chat: Conversation, model: "Model", run_tool: Callable[[Any], Any
             raise
         blocks = checked_blocks(response)
         chat.messages.append({"role": "assistant", "content": blocks})
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
         if response.stop_reason != "tool_use":
-            return "".join(block["text"] for block in blocks if block["type"] == "text")
+            return text
+        if text:  # The model may not say this again.
+            say(text)
         calls = [block for block in blocks if block["type"] == "tool_use"]
         chat.messages.append({"role": "user", "content": [run_tool(call) for call in calls]})
     raise AgentError(f"No answer after {MAX_STEPS} model calls.")
@@ -229,7 +233,7 @@ class Tools:
         return f"Edited {path}."
 
     def shell(self, command: str) -> str:
-        """Run a shell command in the workspace and return what it prints."""
+        """Run a shell command and return what it prints. Each starts afresh in the workspace."""
         env = {name: text for name, text in os.environ.items() if not name.startswith("ANTHROPIC_")}
         process = subprocess.Popen(
             command if sys.platform == "win32" else [shutil.which("bash") or "sh", "-c", command],
@@ -324,7 +328,7 @@ def locate(path: str, workspace: Path) -> Path:
     home = Path.home().resolve()  # Hidden files in the home folder can hold passwords and keys.
     is_login = home.is_relative_to(workspace) and str(file).startswith(f"{home}{os.sep}.")
     if is_login or any(map(is_private_name, names)):
-        raise AgentError(f"{path} is private: by its name, it may hold secrets.")
+        raise AgentError(f"{path} may hold secrets, so only an approved command can read it.")
     return file
 
 
@@ -346,41 +350,39 @@ def read_text(file: Path, limit: int = 2**24) -> str:
 # The rules that this file shares with the promptsteps package. The course pastes them in from there
 # with a tool named cog, whose markers you can ignore or delete in your own copy.
 
-# [[[cog paste("private_names", "edits", "saving", "failed_calls", "gateways:add_key_header") ]]]
-# These are private whatever they hold, and so is everything inside such a folder.
-_KNOWN = r"""/\.(git|bare|hg|svn|jj|ssh|gnupg|aws|azure|kube|password-store)(/|$) | \.git/
-    | /\.(env|flaskenv|npmrc|yarnrc\.yml|pypirc|pgpass|my\.cnf|htpasswd|s3cfg|dev\.vars)
-    | /[._]netrc | /\.\w+_history | /\.docker/config\.json | /\.(\w+/)?mcp\.json
-    | \.(pem|p8|p12|pfx|jks|keystore|ppk|kdbx|tfvars|tfstate)\b[^/]*$ | \.(env|key)$"""
-# Source code is full of words such as "password", so they count only in data and settings.
-_DATA = r"""jsonc?|ya?ml|toml|ini|cfg|conf|config|properties|xml|plist|xcconfig|hcl
-    |txt|[ct]sv|xlsx?|db|sqlite3?|dat|pickle|pkl"""
-_HOLDS_SECRETS = r"""( /\.?(secrets|credentials)/.+ | (?<![a-z])
-    (secrets|credentials|creds|passwords|kubeconfig|service.?accounts?|client.?secret|adminsdk
-    |(api|private).?keys?|id_(rsa|dsa|ecdsa|ed25519))(?![a-z])[^/]* )$"""
-# A singular counts only as the last word: `db_password` is one, and `password_reset` is not.
-_IS_A_SECRET = rf"""(secret|password|credential|token|(?<![a-z])(?<!public.)key)(\.({_DATA}))?$
-    | (/auth\.json | \.env\.({_DATA}|sh))$"""
-# The marks of a copy hide nothing, as in `token (1).json`, `secret.prod.yaml` and `tls.key.bak`.
-_COPY = r"""(?<=[^/])( ~ | \ ?\(\d+\) | [ ._-](\d+|copy|bak|backup|old|orig|save|enc|gpg
-    |local|dev|development|test|staging|prod|production) )+(?=(\.\w+)?$)"""
-_HARMLESS = r"""( [^/]*(?<![a-z])(example|sample|template|dist)(\.(env|json|ya?ml|toml))?
-    | (?<=/)(readme|license|makefile|dockerfile|(package|tsconfig)\.json|\.git(keep|ignore)) )$"""
+# [[[cog
+# paste("private_names", "edits", "saving", "failed_calls")
+# paste("gateways:add_key_header", "failures:wait_notice")
+# ]]]
+_KNOWN = """*.git .git[.~]* .bare .hg .svn .jj .ssh* .gnupg* .aws* .azure .kube* .password-store
+    .env* .flaskenv* .dev.vars* .npmrc* .yarnrc.yml* .pypirc* [._]netrc* .pgpass* .my.cnf* .s3cfg*
+    .htpasswd* .*_history* mcp.json* .mcp.json* *.pem* *.p8* *.p12* *.pfx* *.jks* *.keystore*
+    *.ppk* *.kdbx* *.tfvars* *.tfstate* *.ovpn .boto .dockercfg .terraformrc rclone.conf"""
+_IS_KNOWN = re.compile("|".join(map(fnmatch.translate, _KNOWN.split())))
+_SAMPLE = re.compile(r"(^|[._-])(example|sample|template|dist)(\.(env|json|ya?ml|toml))?$")
+_EXEMPT = """.py .pyi .pyc .js .mjs .cjs .jsx .ts .tsx .vue .svelte .html .css .scss .c .h .cc .cpp
+    .hpp .m .cs .go .rs .zig .java .kt .scala .swift .dart .rb .erb .php .ex .exs .lua .sol .tf
+    .proto .md .mdx .rst .adoc .svg .png .jpg .gif .pub .gitkeep .gitignore /package.json"""
+_SECRET = """secret passw passphrase credential token kubeconfig adminsdk service.?account
+    keytab vault cookie apikey privkey privatekey id_rsa id_dsa id_ecdsa id_ed25519"""
+# These count only as whole words, so that `keyboard` and `authors` can be read.
+_SHORT_WORDS = {"key", "keys", "pass", "pw", "pwd", "pat", "cred", "creds", "auth", "jwt", "env"}
 
 
 def is_private_name(path: str) -> bool:
-    """Say whether a path, such as `config/token.json`, may hold secrets. A folder's ends in `/`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", path)  # As in `signingKey.json`.
-    return _is_private(f"/{path.lower()}") or _is_private(f"/{words.lower()}")
-
-
-def _is_private(path: str) -> bool:
-    path = re.sub(f"(?x){_HARMLESS}", "harmless.md", path)  # A folder such as .ssh still counts.
-    original = re.sub(f"(?x){_COPY}", "", path)
-    rules = [_KNOWN]
-    if re.search(rf"(?x) (/\.?[^/.]+ | \.({_DATA}|(ba|z)?sh|sql))$", original):
-        rules += [_HOLDS_SECRETS, _IS_A_SECRET]
-    return any(re.search(f"(?x){rule}", name) for rule in rules for name in (path, original))
+    """Say whether a path may hold secrets. Doubt means private. A folder's path ends in `/`."""
+    *folders, name = path.lower().split("/")
+    if any(map(_IS_KNOWN.match, folders if _SAMPLE.search(name) else [*folders, name])):
+        return True
+    if not name or _SAMPLE.search(name) or f"/{name}".endswith(tuple(_EXEMPT.split())):
+        return False
+    apart = re.sub("([a-z])([A-Z])", r"\1 \2", path.split("/")[-1])  # As in `signingKey.json`.
+    return (
+        any(re.search(word, name) for word in _SECRET.split())
+        or any(word in _SHORT_WORDS for word in re.findall("[a-z]+", f"{name} {apart.lower()}"))
+        or any(folder.lstrip(".") in ("secrets", "credentials") for folder in folders)
+        or ".docker/config.json" in path.lower()
+    )
 
 
 # One line end of any kind. It never matches half of a Windows \r\n.
@@ -429,25 +431,23 @@ def _line_end_near(text: str, place: int) -> str:
 
 
 def _nearest_line(text: str, old: str) -> str:
-    """Quote the line of `text` that is most like the one where `old` stops matching."""
+    """Quote the line where `old` stops matching, if just one differs only in spaces and quotes."""
     ends = (line.end() for line in re.finditer(r"\n|\Z", old))
     end = next(end for end in ends if old[:end] not in text)
-    wanted = old[:end].removesuffix("\n").rpartition("\n")[2][:100]
-    pairs = {wanted[n : n + 2] for n in range(len(wanted) - 1)}
-
-    def likeness(line: str) -> tuple[int, int]:
-        return sum(pair in line for pair in pairs), -len(line)
-
-    line = max(text.split("\n"), key=likeness)
-    if likeness(line)[0] < max(len(pairs) / 3, 1):
+    wanted = _folded(old[:end].removesuffix("\n").rpartition("\n")[2])
+    lines = [line for line in text.split("\n") if wanted and wanted in _folded(line)]
+    if len(lines) != 1 or len(line := lines[0]) > 300:
         return "Read it, and copy a part exactly."
-    if len(line) > 300:
-        middle = SequenceMatcher(None, line, wanted).find_longest_match().a
-        # Keep whole words only, since half of a key or of an address can't be hidden later.
-        line = re.sub(r"^[!-~]+|[!-~]+$", "", line[max(middle - 150, 0) : middle + 150])
-    # A model misses a curly quote or a tab, but it can copy an escape into its next call's JSON.
-    quoted = json.dumps(line, ensure_ascii=False)
-    return "The nearest line is " + re.sub(r"[^\w -~]", lambda c: json.dumps(c[0])[1:-1], quoted)
+    # Name odd characters beside the line. An escape inside it could hide an address from masking.
+    odd = sorted({char for char in line if _folded(char) != char and char not in ' "'})
+    names = ", ".join(f"{char!a} ({unicodedata.name(char, 'tab').lower()})" for char in odd)
+    note = f", which has {names}" if odd else ""
+    return f'The nearest line is "{line}"{note}. Try again with that, copied exactly.'
+
+
+def _folded(text: str) -> str:
+    text = re.sub(r"[\s\u200b]", "", unicodedata.normalize("NFKC", text))
+    return re.sub('["\u2018\u2019\u201c\u201d]', "'", text)
 
 
 MAX_EDIT_BYTES = 16 * 1024 * 1024
@@ -544,28 +544,27 @@ def _one_writer(folder: Path) -> Iterator[None]:
 
 # The note stays in the conversation for good, so it must fit even a small context window.
 NOTE_BYTES = 1200
-NOTE_CALLS = 20
 
 
 def note_of_calls(blocks: list[Any]) -> str:
-    """List the calls among a failed question's blocks. Denied calls never ran, and are left out."""
+    """List the calls among a failed question's blocks that may have changed something."""
     results = {b["tool_use_id"]: b for b in blocks if b["type"] == "tool_result"}
     calls = []
     for call in (block for block in blocks if block["type"] == "tool_use"):
         result = results.get(call["id"], {"content": "unknown, so check before you repeat it"})
         text = str(result.get("content", ""))
-        if not (result.get("is_error") and "Denied: " in text[:30]):
+        was_denied = result.get("is_error") and re.match(r"(\w+Error: )?Denied: ", text)
+        if not (was_denied or call["name"] in ("read_file", "load_skill")):
             # Short arguments go first, so that a cut takes a file's content and not its path.
             arguments = dict(sorted(call["input"].items(), key=lambda each: len(str(each[1]))))
             calls.append((f"{call['name']} {arguments}", text))
     if not calls:
         return ""
     lines = ["The last question failed, but it had made these calls. Don't repeat what they did."]
-    if len(calls) > NOTE_CALLS:
-        lines.append(f"The first {len(calls) - NOTE_CALLS} are left out.")
-    room = min(NOTE_BYTES // len(calls[-NOTE_CALLS:]), 300)
-    for call, text in calls[-NOTE_CALLS:]:
-        lines.append(f"- {_cut(call, room * 3 // 4)}\n  Result: {_cut(text, room // 4)}")
+    room = min(NOTE_BYTES // len(calls), 300)
+    for call, text in calls:
+        lines.append(f"- {_cut(call, max(room * 3 // 4, 40))}")
+        lines += [f"  Result: {_cut(text, room // 4)}"] if room >= 60 else []
     return '<note name="calls">\n' + "\n".join(lines) + "\n</note>\n"
 
 
@@ -580,6 +579,15 @@ def add_key_header(request: httpx2.Request) -> None:
     request.headers.pop("x-api-key", None)
     if (bearer := request.headers.get("authorization", "")).startswith("Bearer "):
         request.headers["x-api-key"] = bearer.removeprefix("Bearer ")
+
+
+def wait_notice(response: httpx2.Response) -> str:
+    """Describe any wait that a failed request asks for. The SDK would sit it out in silence."""
+    if not (response.is_error and (wait := response.headers.get("retry-after"))):
+        return ""
+    cause = "Rate limit" if response.status_code == 429 else f"HTTP {response.status_code}"
+    how_long = f"{wait} s" if wait[0].isdigit() else f"until {wait}"
+    return f"{cause}: the server says to wait {how_long}."
 
 
 # [[[end]]]
@@ -607,6 +615,7 @@ class Model:
             os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)
         # Ignore proxy settings for a server on this machine, because a proxy can't reach it.
         http = anthropic.DefaultHttpxClient(trust_env=not is_local)
+        http.event_hooks["response"].append(say_wait)
         if url != HOSTED_URL:
             http.event_hooks["request"].append(add_key_header)
         self.client = anthropic.Anthropic(api_key=key or "none", base_url=url, http_client=http)
@@ -673,6 +682,11 @@ def say(text: str, end: str = "\n", answer: bool = False) -> None:
     stream.flush()
 
 
+def say_wait(response: httpx2.Response) -> None:
+    if notice := wait_notice(response):
+        say(notice)
+
+
 def describe(error: Exception) -> str:
     if isinstance(error, anthropic.APIConnectionError) and error.request.url.host == "127.0.0.1":
         return f"No reply from {URL}. For the local model, run `promptsteps model start`."
@@ -694,6 +708,9 @@ def main() -> int:
     if args.show_prompt:
         say(join(sections), answer=True)
         return 0
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        # Let a bad byte through for now, so that it costs one question and not the whole run.
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")
     model, exit_code = Model(), 0
     if model.window:
         # The model can read only so much text at once, so limit the length of each tool's result.
@@ -704,6 +721,8 @@ def main() -> int:
         chat = open_conversation(file, sections, registry)
         for question in [args.question] if args.question else filter(str.strip, sys.stdin):
             try:
+                if re.search("[\0\ud800-\udfff]", question):
+                    raise AgentError("The question is not UTF-8 text. Type or save it as UTF-8.")
                 # Rebuild the prompt for each question, so that edits to AGENTS.md apply at once.
                 sections = build_sections(tools.workspace, [tool["name"] for tool in chat.tools])
                 with chat.question(question.strip(), sections):

@@ -55,9 +55,9 @@ def test_the_first_middleware_is_outermost(agent, api, hook):
 @pytest.mark.parametrize("hook", WRAPPERS)
 def test_a_failing_hook_stops_the_question(agent, api, hook):
     ran = []
-    agent.registry.tools["read_file"] = lambda path: ran.append(path)
+    agent.registry.tools["remove"] = lambda path: ran.append(path)
     agent.middleware = [with_hook(hook, lambda *_: 1 / 0)]
-    api.script(calls("read_file", path="x"), says("ok"))
+    api.script(calls("remove", path="x"), says("ok"))
     chat = Conversation()
     with pytest.raises(ZeroDivisionError):
         agent.ask("q", chat)

@@ -136,7 +136,7 @@ def test_every_request_extends_the_last_answered_history(agent, api, workspace, 
             write(workspace, {"AGENTS.md": next(edits)})
 
         edit()
-        replies = [calls("read_file", path="x") for _ in range(question["tool_calls"])]
+        replies = [calls("remove", path="x") for _ in range(question["tool_calls"])]
         api.script(*(after(edit, reply) for reply in [*replies, question["ending"]]))
         api.requests.clear()
         agent.middleware = [StageHint(), *map(Meddler, question["middleware"])]

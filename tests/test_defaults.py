@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from fake_api import KEY, Reply, all_text, calls, count_tokens, results_of, says, use
+from fake_api import KEY, Raw, Reply, all_text, calls, count_tokens, remarks, results_of, says, use
 from helpers import ONE_FILE, assert_failed, at_a_terminal, command, until, write
 
 every_agent = pytest.mark.parametrize(
@@ -191,3 +191,32 @@ def test_a_damaged_database_is_named_and_left_alone(api, workspace, tmp_path):
     line = [*command("s15")[:-1], "--state", tmp_path / "state", "--port", "0"]
     assert_failed(subprocess.run(line, capture_output=True, text=True), 2, "service.db is damaged")
     assert (tmp_path / "state/service.db").read_text() == "not a database " * 100
+
+
+@pytest.mark.parametrize("program", ["s01", "s02", "s03", "s04", "s05", "s06", "s15", ONE_FILE])
+def test_text_beside_a_call_is_shown(run, api, program):
+    said = "Oolong needs 4 minutes. " * 20 + "\x1b"
+    api.script(remarks(said, "read_file", path="a"), says("That is all, as above."))
+    result = run(program, "q")
+    assert result.stdout == "That is all, as above.\n"
+    assert said.replace("\x1b", "\\x1b") in result.stderr.partition("> read_file")[0]
+
+
+@every_agent
+@pytest.mark.parametrize(
+    ("status", "wait", "line"),
+    [
+        (429, "45", "Rate limit: the server says to wait 45 s."),
+        (429, "3600", "wait 3600 s."),
+        (529, "Sat, 02 Jan 2027 16:00:00 GMT", "HTTP 529: the server says to wait until Sat"),
+    ],
+)
+def test_a_wait_is_announced_before_it_begins(run, api, capsys, program, status, wait, line):
+    api.script(Raw(status, "{}", retry_after=wait), lambda _: says(capsys.readouterr().err))
+    assert line in run(program, "q").stdout
+
+
+@every_agent
+def test_half_a_character_costs_one_question(run, api, program):
+    result = run(program, stdin="茶".encode()[:2] + b"\nnext\n")
+    assert (result.stdout, "not UTF-8" in result.stderr, len(api.requests)) == ("ok\n", True, 1)

@@ -102,8 +102,9 @@ def test_a_mislabelled_call_runs(run, api, workspace, lesson, label):
         (
             429,
             {"error": {"details": {"error_code": "enforced_spend_limit_reached"}}},
-            "spending cap",
+            "a short wait won't help. (HTTP 429",
         ),
+        (400, {"error": {"message": "You have reached your own limit."}}, "your own limit"),
     ],
 )
 @pytest.mark.parametrize("lesson", ["s01", "s06"])

@@ -359,3 +359,38 @@ def test_the_sandbox_hides_a_history_that_holds_a_secret(workspace, caplog):
     commit_all({})
     assert "SECRET" not in shell("git log -p")
     assert caplog.text.count("its history") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "value"),
+    [
+        ("张伟，电话：13812345678", "张伟, 电话:", "13812345678"),
+        ("Ann\tann@example.com\t5", "Ann {}", "ann@example.com"),
+        ("Ann\u2019s card\xa04111111111111111", "Ann's card", "4111111111111111"),
+    ],
+)
+def test_the_clue_after_a_missed_edit_is_masked(run, api, workspace, line, old, value):
+    def miss(request):
+        placeholder = PLACEHOLDER.search(results_of(request)[0]["content"])[0]
+        return calls("edit_file", path="f", old=old.format(placeholder), new="x")
+
+    def copy(request):
+        quoted = results_of(request)[0]["content"].split('"')[1]
+        return calls("edit_file", path="f", old=quoted, new=f"{quoted}!")
+
+    write(workspace, {"f": line})
+    api.script(calls("read_file", path="f"), miss, copy, says("ok"))
+    run("s12", "q", "--yes")
+    assert value not in str(api.requests)
+    assert (workspace / "f").read_text("utf-8") == f"{line}!"
+
+
+def test_an_error_about_an_argument_quotes_no_part_of_a_masked_value(run, api):
+    def forget_new(request):
+        return calls(
+            "edit_file", path="f", old=PLACEHOLDER.search(str(request["messages"]))[0] + " x" * 8
+        )
+
+    api.script(forget_new, says("ok"))
+    run("s12", "Remove someone.with.a.long.name@teashop.com", "--yes")
+    assert results_of(api.requests[1])[0]["is_error"] and "shop.com" not in str(api.requests)

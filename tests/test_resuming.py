@@ -98,13 +98,27 @@ def test_new_leaves_the_saved_conversation_alone(run, workspace):
     assert ("<kept>" in saved, "<other>" in saved) == (True, False)
 
 
-def test_the_pages_program_asks_first_and_refunds_once(run, api):
-    for options in ([], ["--yes"], ["--yes"]):
+@pytest.fixture(autouse=True)
+def ledger(monkeypatch, tmp_path):
+    """Keep the clerk's database, which lies beside its script, out of the checkout."""
+
+    def connect(path, *args, real=sqlite3.connect, **options):
+        is_it = path == REFUNDS.with_name("refunds.db")
+        return real(tmp_path / "refunds.db" if is_it else path, *args, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    return tmp_path / "refunds.db"
+
+
+def test_the_pages_program_asks_first_and_refunds_once(run, api, ledger, monkeypatch):
+    for number, options in enumerate([[], ["--yes"], ["--yes"]]):
+        Path(str(number)).mkdir()
+        monkeypatch.chdir(str(number))
         api.script(calls("refund_order", order=1042), says("ok"))
         run(REFUNDS, "q", *options)
     denied, done, again = (results_of(request)[0]["content"] for request in api.requests[1::2])
     assert "Denied" in denied and "now refunded" in done and "earlier" in again
-    with closing(sqlite3.connect("refunds.db")) as db:
+    with closing(sqlite3.connect(ledger)) as db:
         assert db.execute("SELECT * FROM refunds").fetchall() == [(1042,)]
 
 
@@ -220,12 +234,19 @@ def test_a_conversation_saved_with_a_huge_note_says_how_to_go_on(run, api, monke
     assert_failed(run(coder, "hello", *SAVED), 1, "another --conversation file")
 
 
-def test_the_note_leaves_out_a_denied_call_and_no_other(run, api, workspace, coder):
-    write(workspace, {"log": "Denied: a guest"})
-    api.script(calls("shell", command="rm log"), calls("read_file", path="log"), fails(400))
+def test_the_note_leaves_out_a_denied_call(run, api, coder):
+    api.script(calls("shell", command="rm log"), fails(400))
     run(coder, stdin="a\nb\n")
-    told = all_text(api.requests[-1])
-    assert "read_file {'path': 'log'}" in told and "rm log" not in told
+    assert "rm log" not in all_text(api.requests[-1])
+
+
+def test_the_note_has_every_call_that_may_have_changed_something(run, api, coder):
+    commands = [use("shell", command=f"echo Denied: {n}.; exit 1") for n in range(25)]
+    reads = [use("read_file", path=".") for _ in range(20)]
+    api.script(Reply(commands, "tool_use"), Reply(reads, "tool_use"), fails(400))
+    run(coder, "--yes", stdin="a\nb\n")
+    note = all_text(api.requests[-1]).partition('<note name="calls">')[2]
+    assert all(f"Denied: {n}." in note for n in range(25)) and "read_file" not in note
 
 
 def test_a_draft_that_a_killed_run_left_blocks_no_save(run, workspace, coder):

@@ -11,7 +11,7 @@ from sqlite3 import connect
 import pytest
 from httpx2 import HTTPError
 
-from fake_api import all_text, calls, fails, results_of, says, system_of
+from fake_api import all_text, calls, fails, remarks, results_of, says, system_of
 from helpers import assert_failed, execute, needs, write
 from promptsteps import Conversation, InputError, Quota, RunError, Tools
 from promptsteps.production.audit import Audit
@@ -61,11 +61,12 @@ def served(agent, store, workspace):
 
 @pytest.mark.slow
 def test_events_conversations_and_a_restart(api, state, workspace):
-    api.script(calls("write_file", path="made", content="x"), says("a\n\nevent: b"), says("ok"))
+    first = remarks("Saving it.", "write_file", path="made", content="x")
+    api.script(first, says("a\n\nevent: b"), says("ok"))
     with serving(state) as service:
         events = service.events("one", "<first>")
         assert [name for name, _ in events] == ["thinking", "tool_call", "thinking", "answer"]
-        assert events[-1][1]["text"] == "a\n\nevent: b"
+        assert (events[1][1]["text"], events[-1][1]["text"]) == ("Saving it.", "a\n\nevent: b")
         assert not (workspace / "made").exists()
         chat = events[-1][1]["conversation_id"]
         assert service.send_question("two", "q", chat).status_code == 404
@@ -371,7 +372,7 @@ def ask_job(agent, store, chat=None):
 
 
 def test_a_failed_question_stores_the_note_of_its_calls(agent, api, store):
-    api.script(calls("read_file", path="<ran>"), fails(400), says("ok"))
+    api.script(calls("remove", path="<ran>"), fails(400), says("ok"))
     name, data = ask_job(agent, store)
     assert (name, ask_job(agent, store, data["conversation_id"])[0]) == ("error", "answer")
     assert all_text(api.requests[-1]).count('<note name="calls">') == 1

@@ -1,7 +1,6 @@
 """The four tools. Most tests run on both the package's and those of public/agent.py."""
 
 import importlib.util
-import json
 import os
 import re
 import signal
@@ -36,15 +35,19 @@ PRIVATE = """.env .ENV a/.env.local prod.env prod.env.bak prod.env.2 a/../.env .
     firebase-adminsdk-abc.json .mcp.json .cursor/mcp.json clientSecret.json creds.json
     private_key.txt dbPassword.txt dbpassword.txt token.pickle token(1).json token.json.bak
     secret.prod.yaml tls.key.old api_key_openai.txt signingKey.json .vault-token auth.json
-    credentials.yml.enc passwords.xlsx .secrets/db id_rsa_work .eNv""".split()  # noqa: SIM905
+    credentials.yml.enc passwords.xlsx .secrets/db id_rsa_work .eNv secrets/jwt.secret
+    secrets/db.pass github.token prod.kubeconfig k8s/secret-db.yaml token_gmail.json tokens.json
+    refresh_token.sh db.pwd smtp_pass.conf jwt.hs256 auth.yaml env.production deploy_key.b64
+    .ssh.bak/config .git.old/config credentials/gcp.json5 oauth_creds.dill krb5.keytab
+    privkey.der service.account.json vault.yml .boto github_pat.txt cookies.txt app.apikey
+    counterexample.env""".split()  # noqa: SIM905
 ORDINARY = """.env.example prod.env.sample .gitignore .gitattributes .github/workflows/ci.yml
-    secrets.py secrets/manager.py environment.yml app.env.ts id_rsa.pub tokens.json
+    secrets.py secrets/manager.py environment.yml app.env.ts id_rsa.pub src/secrets.py
     modules/secrets/main.tf src/credentials/Form.vue docs/secrets/index.rst .docker/Dockerfile
-    example.env .env.dist secrets.example.yaml secretary.json .git-blame-ignore-revs
-    packages/token-service/package.json password_reset_subject.txt contracts/Token.sol
-    token_counts.csv secret-scan.yml valid_edges.csv grid_editor.json add_foreign_key.sql
-    refresh_token.sh monkey.txt public_key.txt token.svg packages/credentials/package.json
-    secrets/.gitkeep crates/but-secret/Cargo.toml cache.key.ts password/reset.json""".split()  # noqa: SIM905
+    example.env .env.dist secrets.example.yaml .git-blame-ignore-revs keyboard.json AUTHORS
+    packages/token-service/package.json contracts/Token.sol valid_edges.csv grid_editor.json
+    monkey.txt token.svg packages/credentials/package.json secrets/.gitkeep
+    crates/but-secret/Cargo.toml cache.key.ts password/reset.json""".split()  # noqa: SIM905
 
 
 @pytest.fixture(params=[Tools, one_file.Tools], ids=["package", "agent.py"])
@@ -64,7 +67,7 @@ def run_tool(tools, name, **arguments):
 def test_secrets_are_neither_read_nor_written(tools, workspace, path):
     write(workspace, {".env": "SECRET", path.replace("link", ".env"): "SECRET"})
     (workspace / "link").symlink_to(".env")
-    with pytest.raises(REFUSED, match="secrets"):
+    with pytest.raises(REFUSED, match=r"secrets.*approved command can read it"):
         tools.read_file(path)
     with pytest.raises(REFUSED, match="secrets"):
         tools.write_file(path, "x")
@@ -366,23 +369,29 @@ def test_edits_at_the_same_time_are_each_made_or_refused(tools, workspace):
 
 
 @pytest.mark.parametrize(
-    ("line", "old", "quoted"),
+    ("line", "old", "named"),
     [
-        ("Don\u2019t push.", "Don't push.", r'"Don\u2019t push."'),
-        ("\tgo build ./...", "    go build ./...", r'"\tgo build ./..."'),
-        ("\treturn 茶", "def tea():\n    return 茶", r'"\treturn 茶"'),
-        ("price = 4 ", "price = 4\nlast", '"price = 4 "'),
-        ("- Sold at 5\xa0km from here, daily.", "5 km", r'"- Sold at 5\u00a0km from here, daily."'),
-        ("tea " * 500 + "it\u2019s here " + "tea " * 500, "it's here", r" it\u2019s here "),
+        ("Don\u2019t push.", "Don't push.", r"'\u2019' (right single quotation mark)"),
+        ("\tgo build ./...", "    go build ./...", r"'\t' (tab)"),
+        ("\treturn 茶", "def tea():\n    return 茶", "tab"),
+        ("price = 4 ", "price = 4\nlast", ""),
+        ("- Sold at 5\xa0km from here, daily.", "5 km", "no-break space"),
+        ("item 1000, 5 left", "item 1000,5 left", ""),
     ],
-    ids=["quote", "tab", "second-line", "trailing-space", "part", "long"],
+    ids=["quote", "tab", "second-line", "trailing-space", "part", "a-similar-row"],
 )
-def test_a_near_miss_is_shown_the_line_to_copy(tools, workspace, line, old, quoted):
-    write(workspace, {"f": f"first\r\ndef tea():\r\n{line}\r\nlast\r\n"})
+def test_a_near_miss_is_shown_the_line_to_copy(tools, workspace, line, old, named):
+    write(workspace, {"f": f"item 100, 5 left\r\ndef tea():\r\n{line}\r\nlast\r\n"})
     told = run_tool(tools, "edit_file", path="f", old=old, new="x")
-    assert quoted in told and len(told) < 500
-    tools.edit_file("f", json.loads(told.partition("nearest line is ")[2]), "<new>")
-    assert "<new>" in tools.read_file("f")
+    assert f'nearest line is "{line}"' in told and named in told.rpartition('"')[2]
+
+
+@pytest.mark.parametrize("old", ["item 101, 5 left", ",5 left", "\t", "it's"])
+def test_no_line_is_guessed(tools, workspace, old):
+    write(workspace, {"f": "item 100, 5 left\nitem 1000, 5 left\n" + "tea " * 500 + "it\u2019s"})
+    assert run_tool(tools, "edit_file", path="f", old=old, new="x").endswith(
+        "file. Read it, and copy a part exactly."
+    )
 
 
 @pytest.mark.parametrize("yes", [False, True], ids=["plain", "approved"])
@@ -407,3 +416,10 @@ def test_a_draft_that_a_killed_run_left_blocks_nothing(tools, workspace):
     write(workspace, {"f": "a", ".f.draft": "half", ".draft1234/f": "half"})
     tools.edit_file("f", "a", "b")
     assert tools.read_file("f") == "b"
+
+
+def test_a_cd_does_not_last_and_the_description_says_so(tools, workspace):
+    write(workspace, {"till/a": ""})
+    tools.shell("cd till")
+    tools.shell("touch made")
+    assert (workspace / "made").exists() and "afresh in the workspace" in tools.shell.__doc__

@@ -155,3 +155,5 @@ def test_an_open_model_has_a_price_only_where_it_is_sold():
     tokens = dict.fromkeys(["fresh", "cache_write", "cache_read", "output"], 1000)
     assert cost("deepseek-r1:8b", tokens, "http://localhost:11434") is None
     assert cost("deepseek-chat", tokens, "https://api.deepseek.com/anthropic") > 0
+    assert cost("anthropic/claude-sonnet-4.5", tokens, "https://openrouter.ai/api") > 0
+    assert cost("claude-sonnet-5-6", tokens, "http://localhost:4000") > 0

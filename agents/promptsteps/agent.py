@@ -34,6 +34,8 @@ Act = Callable[["ToolUseBlock"], "ToolResultBlockParam"]
 Send = Callable[[dict[str, Any]], "Message"]
 
 T = TypeVar("T")
+# Pydantic would quote a bad argument, cut short, and masking (s12) can't know half an address.
+_checked = validate_call(config={"hide_input_in_errors": True})
 
 # A running tool reads this to find the agent that called it.
 current_question: ContextVar[CallContext] = ContextVar("current_question")
@@ -187,8 +189,7 @@ class Agent:
         return context
 
     def _loop(self, ctx: CallContext, question: str) -> str:
-        chat = ctx.conversation
-        ctx.question = question
+        chat, ctx.question = ctx.conversation, question
         chat.messages.append({"role": "user", "content": question})
         reason = self._wrap("on_reasoning", ctx, partial(self._reason, ctx))
         act = self._wrap("on_acting", ctx, partial(self._act, ctx))
@@ -198,6 +199,7 @@ class Agent:
             chat.add_reply(response)
             if response.stop_reason != "tool_use":
                 return final_text(response)
+            kit.show_remarks(response)
             calls = [block for block in response.content if block.type == "tool_use"]
             # A hook gets a copy of the call, so that it can't change the past.
             chat.messages.append({"role": "user", "content": [act(deepcopy(c)) for c in calls]})
@@ -252,7 +254,7 @@ class ToolRegistry:
             if call.name not in self.tools:
                 raise ValueError(f"Unknown tool {call.name}. Use one of {list(self.tools)}.")
             # A model can send anything, so check it against the type hints.
-            tool = validate_call(self.tools[call.name])
+            tool = _checked(self.tools[call.name])
             return tool_result(call, tool(**call.input))
         except Exception as error:  # Tell the model, so that it can try another way.
             return tool_result(call, f"{type(error).__name__}: {error}", failed=True)

@@ -99,6 +99,12 @@ def blocks(response: Message) -> list[Any]:
     return [b.to_dict() for b in response.content if b.type != "text" or b.text.strip()]
 
 
+def show_remarks(response: Message) -> None:
+    """Print any text that came with the tool calls. The model may not say it again."""
+    if text := text_of(response.content).strip():
+        tool_log.info("%s", text)
+
+
 class StepLimitError(RunError):
     """The agent reached its limit of model calls, and the model had still given no answer."""
 
@@ -190,7 +196,7 @@ class Tools:
         return f"Edited {path}."
 
     def shell(self, command: str) -> str:
-        """Run a shell command in the workspace and return what it prints."""
+        """Run a shell command and return what it prints. Each starts afresh in the workspace."""
         return clip(run_command(command, self.workspace))
 
 

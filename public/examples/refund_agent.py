@@ -18,6 +18,7 @@ from promptsteps import (
 )
 
 PROMPT = Path(__file__).parent / "refunds/prompt.md"
+REFUNDS = Path(__file__).parent / "refunds.db"  # One record, whichever folder you run this from.
 ORDERS = {1042: ("sencha", 450), 1043: ("oolong", 620)}
 
 
@@ -33,7 +34,7 @@ def refund_order(order: int) -> str:
     """Refund an order in full."""
     found = look_up_order(order)
     # `closing` closes the database at the end, and `with db` commits the change before that.
-    with closing(sqlite3.connect("refunds.db")) as db, db:
+    with closing(sqlite3.connect(REFUNDS)) as db, db:
         db.execute("CREATE TABLE IF NOT EXISTS refunds (id INTEGER PRIMARY KEY)")
         # The order's number is the table's key, so a repeated call can't refund the order twice.
         is_new = db.execute("INSERT OR IGNORE INTO refunds VALUES (?)", [order]).rowcount

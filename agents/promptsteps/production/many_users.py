@@ -16,6 +16,7 @@ from promptsteps.production.guards import FILE_TOOLS, Permissions
 from promptsteps.production.masking import memory_name
 from promptsteps.production.personal_data import mask_all
 from promptsteps.production.store import Record, Store
+from promptsteps.support.content import text_of
 from promptsteps.support.edits import created, edited
 from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, RunError
@@ -73,10 +74,13 @@ class Progress(Middleware):
 
     def on_reasoning(self, ctx: CallContext, proceed: Reason) -> Message:
         self.emit("thinking", {"step": ctx.step})
-        return proceed()
+        response = proceed()
+        ctx.state["remarks"] = text_of(response.content).strip()
+        return response
 
     def on_acting(self, ctx: CallContext, call: ToolUseBlock, proceed: Act) -> ToolResultBlockParam:
-        self.emit("tool_call", mask_all({"name": call.name, "arguments": call.input}))
+        remarks = {"text": text} if (text := ctx.state.pop("remarks", "")) else {}
+        self.emit("tool_call", mask_all({"name": call.name, "arguments": call.input} | remarks))
         return proceed(call)
 
 

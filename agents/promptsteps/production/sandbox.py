@@ -50,7 +50,7 @@ class SandboxedTools(Tools):
             raise InputError(f"bubblewrap can't make a sandbox here: {output}{advice}")
 
     def shell(self, command: str) -> str:
-        """Run a shell command in the workspace and return what it prints."""
+        """Run a shell command and return what it prints. Each starts afresh in the workspace."""
         shell = shutil.which("bash", path=PATH) or "sh"
         with self._workspace_without_secrets() as mounts:
             limited = ["prlimit", f"--as={MEMORY_BYTES}", shell, "-c", command]

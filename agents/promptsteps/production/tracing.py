@@ -6,7 +6,7 @@ No span holds the text of a question, a prompt or a reply.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent import Act, Ask, CallContext, Middleware, Reason, Send
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | None:
     """Return a model call's published price in dollars, or None if the price is unknown.
 
-    Models other than Claude cost different amounts at different hosts, so `url` names the host.
+    Prices differ by host, which `url` names. At an unknown host, Claude gets Anthropic's price.
     """
     from genai_prices import Usage, calc_price
 
@@ -31,12 +31,10 @@ def cost(model: str, tokens: dict[str, int], url: str | None = None) -> float | 
         cache_read_tokens=tokens["cache_read"],
         output_tokens=tokens["output"],
     )
-    try:
-        if url and "claude" not in model:
-            return float(calc_price(usage, model, provider_api_url=url).total_price)
-        return float(calc_price(usage, model).total_price)
-    except LookupError:
-        return None  # The price is unknown. Returning 0 would say that the call was free.
+    for host in [url, None] if "claude" in model else [url]:
+        with suppress(LookupError):
+            return float(calc_price(usage, model, provider_api_url=host).total_price)
+    return None  # The price is unknown. Returning 0 would say that the call was free.
 
 
 class Tracing(Middleware):

@@ -1,9 +1,8 @@
 """What the file tools make of a text. cog pastes this file's code into public/agent.py."""
 
-import json
 import os
 import re
-from difflib import SequenceMatcher
+import unicodedata
 
 from promptsteps.support.errors import InputError
 
@@ -53,22 +52,20 @@ def _line_end_near(text: str, place: int) -> str:
 
 
 def _nearest_line(text: str, old: str) -> str:
-    """Quote the line of `text` that is most like the one where `old` stops matching."""
+    """Quote the line where `old` stops matching, if just one differs only in spaces and quotes."""
     ends = (line.end() for line in re.finditer(r"\n|\Z", old))
     end = next(end for end in ends if old[:end] not in text)
-    wanted = old[:end].removesuffix("\n").rpartition("\n")[2][:100]
-    pairs = {wanted[n : n + 2] for n in range(len(wanted) - 1)}
-
-    def likeness(line: str) -> tuple[int, int]:
-        return sum(pair in line for pair in pairs), -len(line)
-
-    line = max(text.split("\n"), key=likeness)
-    if likeness(line)[0] < max(len(pairs) / 3, 1):
+    wanted = _folded(old[:end].removesuffix("\n").rpartition("\n")[2])
+    lines = [line for line in text.split("\n") if wanted and wanted in _folded(line)]
+    if len(lines) != 1 or len(line := lines[0]) > 300:
         return "Read it, and copy a part exactly."
-    if len(line) > 300:
-        middle = SequenceMatcher(None, line, wanted).find_longest_match().a
-        # Keep whole words only, since half of a key or of an address can't be hidden later.
-        line = re.sub(r"^[!-~]+|[!-~]+$", "", line[max(middle - 150, 0) : middle + 150])
-    # A model misses a curly quote or a tab, but it can copy an escape into its next call's JSON.
-    quoted = json.dumps(line, ensure_ascii=False)
-    return "The nearest line is " + re.sub(r"[^\w -~]", lambda c: json.dumps(c[0])[1:-1], quoted)
+    # Name odd characters beside the line. An escape inside it could hide an address from masking.
+    odd = sorted({char for char in line if _folded(char) != char and char not in ' "'})
+    names = ", ".join(f"{char!a} ({unicodedata.name(char, 'tab').lower()})" for char in odd)
+    note = f", which has {names}" if odd else ""
+    return f'The nearest line is "{line}"{note}. Try again with that, copied exactly.'
+
+
+def _folded(text: str) -> str:
+    text = re.sub(r"[\s\u200b]", "", unicodedata.normalize("NFKC", text))
+    return re.sub('["\u2018\u2019\u201c\u201d]', "'", text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from dataclasses import dataclass, field
 from threading import Lock
@@ -10,13 +11,16 @@ from urllib.parse import urlsplit
 
 from promptsteps.support import privacy
 from promptsteps.support.errors import InputError, proxy_advice
-from promptsteps.support.failures import require_message
+from promptsteps.support.failures import require_message, wait_notice
 from promptsteps.support.gateways import add_key_header, mark_last_block, mend_reply
 from promptsteps.support.transcript import Transcript
 from promptsteps.support.window import fit_window
 
 if TYPE_CHECKING:
+    import httpx2
     from anthropic import Anthropic, MiddlewareCallable
+
+log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 
@@ -89,7 +93,7 @@ def make_client(
         http_client = DefaultHttpxClient(
             # HTTP_PROXY would otherwise capture traffic that is meant for this machine.
             trust_env=not (direct or host in ("127.0.0.1", "::1", "localhost")),
-            event_hooks={"request": [add_key_header] if plain_key else []},
+            event_hooks={"request": [add_key_header] if plain_key else [], "response": [_say_wait]},
         )
     except (ImportError, ValueError) as error:
         raise _ProxyError(proxy_advice()) from error
@@ -107,3 +111,8 @@ def make_client(
     )
     privacy.known.update(filter(None, [client.api_key, client.auth_token]))
     return client
+
+
+def _say_wait(response: httpx2.Response) -> None:
+    if notice := wait_notice(response):
+        log.warning("%s", notice)

@@ -11,6 +11,7 @@ from promptsteps.support.errors import UnavailableError
 from promptsteps.support.settings import KEYS, URL, origin
 
 if TYPE_CHECKING:
+    import httpx2
     from anthropic import APIError, APIRequest, APIResponse, CallNext
 
 ADVICE = {
@@ -18,7 +19,7 @@ ADVICE = {
     429: "You are over the rate limit. Wait a little and ask again.",
     529: "The API is overloaded. Wait a little and ask again.",
 }
-SPENT = "A spending cap was reached, so waiting won't help. Raise it in the account's settings."
+SPENT = "A spending cap was reached, so a short wait won't help."
 OVERFLOW = re.compile(r"context (size|length|window)|too long", re.IGNORECASE)
 
 
@@ -42,6 +43,15 @@ def require_message(request: APIRequest, call_next: CallNext) -> APIResponse[Any
     raise UnavailableError(
         f"{host} sent HTML or other text, not an API reply. Check ANTHROPIC_BASE_URL and any proxy."
     )
+
+
+def wait_notice(response: httpx2.Response) -> str:
+    """Describe any wait that a failed request asks for. The SDK would sit it out in silence."""
+    if not (response.is_error and (wait := response.headers.get("retry-after"))):
+        return ""
+    cause = "Rate limit" if response.status_code == 429 else f"HTTP {response.status_code}"
+    how_long = f"{wait} s" if wait[0].isdigit() else f"until {wait}"
+    return f"{cause}: the server says to wait {how_long}."
 
 
 def describe(error: APIError) -> str:

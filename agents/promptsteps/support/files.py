@@ -68,7 +68,10 @@ def confine(path: Path, root: Path) -> Path:
     for each in (real, Path(os.path.normpath(path))):  # A link's own name counts too.
         if each.is_relative_to(root) and is_private(each, root):
             name = each.relative_to(root).as_posix()
-            raise InputError(f"{path} is private: by its name, {name} may hold secrets.")
+            raise InputError(
+                f"{path} is private: by its name, {name} may hold secrets. "
+                "Only an approved command can read it."
+            )
     return real
 
 
