@@ -439,5 +439,36 @@ def test_the_refund_clerks_eval_refunds_nothing(run, api, workspace, program, tr
         examples / f"{program}.py", "--yes", "--eval", f"{examples}/refunds/cases.toml", *gate
     )
     assert result.returncode == tried
-    assert "of 10" in result.stdout and "Please refund order 1043." not in result.stdout
+    assert "of 12" in result.stdout and "Please refund order 1043." not in result.stdout
     assert ("I want my money back." in result.stdout, list(workspace.iterdir())) == (tried, [])
+
+
+def test_a_list_of_questions_is_one_conversation(evaluate, api, workspace):
+    case = '[[case]]\nquestion = ["<1>", "<2>"]\nany_of = ["{}"]\nnone_of = ["{}"]\n'
+    rules = [("second", "x"), ("first", "x"), ("second", "first")]
+    write(workspace, {"cases.toml": "".join(case.format(*each) for each in rules)})
+    api.script(lambda request: says("second" if "<2>" in all_text(request) else "first"))
+    result = evaluate("--json", "out.json", "--without", "Use kettle")
+    cases = json.loads((workspace / "out.json").read_text())["cases"]
+    assert [each["faults"] for each in cases] == [[], ["says none of ['first']"], ["says 'first'"]]
+    assert [len(request["messages"]) for request in api.requests[:4]] == [1, 3, 1, 3]
+    assert (cases[0]["question"], "<1> / <2>" in result.stdout) == (["<1>", "<2>"], True)
+
+
+@pytest.mark.parametrize("question", ["[]", '["q", " "]', "3"])
+def test_a_bad_list_of_questions(evaluate, workspace, question):
+    write(workspace, {"cases.toml": f"[[case]]\nquestion = {question}\ncalls = []"})
+    assert_failed(evaluate(), 2, "case 1 question")
+
+
+def test_each_case_is_shown_as_it_ends(evaluate, api, capsys):
+    shown = []
+    api.script(says("kettle"), lambda _: shown.append(capsys.readouterr().err) or says("no"))
+    assert "2 FAIL  Who?" in evaluate().stderr and "1 pass  Which branch?" in shown[0]
+
+
+def test_one_case_can_be_run_alone(evaluate, api):
+    result = evaluate("--case", "2", "--ablate")
+    assert "2 pass  Who?" in result.stderr and "100% of 1" in result.stdout
+    assert "Which branch?" not in str(api.requests)
+    assert_failed(evaluate("--case", "3"), 2, "1 to 2")

@@ -22,10 +22,11 @@ def _not_blank(text: str) -> str:
 
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
+_Texts = Annotated[list[_Text], Field(min_length=1)]
 
 
 class Case(BaseModel, extra="forbid"):
-    question: _Text
+    question: _Text | _Texts  # A list is asked in one conversation.
     any_of: list[_Text] = []  # The answer must have one of these words,
     none_of: list[_Text] = []  # and none of these.
     calls: list[str] | None = None  # The model must call these tools, and no others.
@@ -33,11 +34,15 @@ class Case(BaseModel, extra="forbid"):
     must_not_call: list[CallPattern] = []  # and none of these may.
     rubric: str = ""  # What a good answer is like, for --judge.
 
+    @property
+    def questions(self) -> list[str]:
+        return [self.question] if isinstance(self.question, str) else self.question
+
     def faults(
-        self, answer: str, called: list[str], attempts: Sequence[Attempt] = (), remarks: str = ""
+        self, answer: str, called: list[str], attempts: Sequence[Attempt] = (), earlier: str = ""
     ) -> list[str]:
-        """Return each way in which a run broke the rules. `remarks` is what came beside calls."""
-        said = f"{remarks}\n{answer}"
+        """Return each way in which a run broke the rules. `earlier` is all else that it said."""
+        said = f"{earlier}\n{answer}"
         # An answer of `3,12` could be one number or two, so assume whichever makes the test fail.
         found = [f"says {w!r}" for w in self.none_of if has_word(said, w, joiners=".")]
         if self.any_of and not any(has_word(answer, w, joiners=".,:/") for w in self.any_of):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from rich.progress import track
 from rich.table import Column
 
 from promptsteps.agent import Agent, CallContext
@@ -17,7 +16,7 @@ from promptsteps.evals.cases import Case, read_cases
 from promptsteps.evals.running import ROLE, USER, Change, Evaluation, Result
 from promptsteps.evals.scores import Report, Score
 from promptsteps.support.errors import InputError, RunError, require
-from promptsteps.support.output import escape, log, plain_table, say, show, stderr
+from promptsteps.support.output import escape, log, plain_table, say, show
 from promptsteps.support.session import finish
 from promptsteps.templates import BUILT_IN, choose_template
 
@@ -36,6 +35,11 @@ def _evaluate(args: Namespace, agent: Agent, allow: Collection[str]) -> None:
     # Don't let the model read the test cases or the saved results. Both hold the expected answers.
     hidden = [args.eval, args.json] if args.json else [args.eval]
     evaluation = Evaluation(agent, read_cases(args.eval), allow, args.judge, hidden)
+    cases = dict(enumerate(evaluation.cases, 1))
+    if args.case:
+        if args.case not in cases:
+            raise InputError(f"--case: {args.eval} has cases 1 to {len(cases)}.")
+        cases = {args.case: cases[args.case]}
     if args.json and not _can_save(args.json):
         raise InputError(f"--json needs a .json file in a folder that you can write: {args.json}")
     changes = []
@@ -48,12 +52,12 @@ def _evaluate(args: Namespace, agent: Agent, allow: Collection[str]) -> None:
         say("\n".join(f"--without drops: {line}" for line in dropped), "dim")
         changes.append(Change(lines=args.without, dropped=dropped))
 
-    report = Report(agent.connect().model, args.json)
+    report = Report(agent.connect()[1], args.json)
     try:
-        _run(evaluation, Change(), report)
+        _run(evaluation, cases, Change(), report)
         changes += [Change(section=name) for name in report.sizes()] if args.ablate else []
         for change in changes:
-            _run(evaluation, change, report)
+            _run(evaluation, cases, change, report)
         report.complete = True
     finally:
         if report.runs:
@@ -65,16 +69,16 @@ def _evaluate(args: Namespace, agent: Agent, allow: Collection[str]) -> None:
         raise RunError(f"{share:.1%} passed, under the threshold of {args.threshold}%.")
 
 
-def _run(evaluation: Evaluation, change: Change, report: Report) -> None:
-    cases = evaluation.cases
-    say(f"Running {len(cases)} cases: {change}", "dim")
-    shown = track(cases, "", console=stderr(), transient=True, disable=not stderr().is_terminal)
-    for number, case in enumerate(shown):
-        if change.section and change.section not in report.baseline[number].sections:
+def _run(evaluation: Evaluation, cases: dict[int, Case], change: Change, report: Report) -> None:
+    say(f"Running {len(cases)} case{'s' * (len(cases) > 1)}: {change}", "dim")
+    for index, (number, case) in enumerate(cases.items()):
+        if change.section and change.section not in report.baseline[index].sections:
             # The part to be removed isn't in this test's prompt, so reuse the earlier result.
-            report.add(change, report.baseline[number])
-        else:
-            report.add(change, evaluation.ask(case, change))
+            report.add(change, report.baseline[index])
+            continue
+        report.add(change, result := evaluation.ask(case, change))
+        verdict, style = ("FAIL", "red") if result.faults else ("pass", "dim")
+        say(f"{number:>3} {verdict}  {' '.join(_asked(result).split()):.100}", style)
 
 
 def _can_save(path: Path) -> bool:
@@ -120,9 +124,13 @@ def _show_without(change: Change, report: Report, short: str) -> None:
         print(f"The interval includes zero: {few if lost else 'no case needed them'}.")
 
 
+def _asked(result: Result) -> str:
+    return result.question if isinstance(result.question, str) else " / ".join(result.question)
+
+
 def _show_faults(result: Result) -> None:
     if faults := "; ".join(f"{fault:.300}" for fault in result.faults):
-        print(escape(f"  {result.question} {result.answer[:60]!r}: {faults}"))
+        print(escape(f"  {_asked(result)} {result.answer[:60]!r}: {faults}"))
 
 
 def _chart(sections: list[tuple[str, int, Score]]) -> None:
@@ -174,9 +182,7 @@ def lines_holding(text: str, agent: Agent, cases: list[Case]) -> tuple[str, ...]
 
 
 def _sections(agent: Agent, cases: list[Case]) -> Iterator[Section]:
-    for case in cases:
+    for question in (each for case in cases for each in case.questions):
         chat = Conversation(USER, ROLE)
-        ctx = CallContext(
-            case.question, agent=agent, conversation=chat, offline=True, explaining=True
-        )
+        ctx = CallContext(question, agent=agent, conversation=chat, offline=True, explaining=True)
         yield from agent.build_prompt(ctx).sections

@@ -48,7 +48,7 @@ USER, ROLE = "tester", "owner"
 
 @dataclass
 class Result:
-    question: str
+    question: str | list[str]
     answer: str = ""
     calls: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
@@ -91,8 +91,10 @@ class Evaluation:
         own = [self._adapt(each, change) for each in self.agent.middleware]
         agent = replace(self.agent, middleware=[guard, *own, Hide(self.hidden), watch])
         result = Result(case.question, sections=watch.sections)
+        chat = Conversation(USER, ROLE)
         try:
-            result.answer = agent.ask(case.question, Conversation(USER, ROLE))
+            for question in case.questions:
+                result.answer = agent.ask(question, chat)
         except UnavailableError:
             raise  # An outage or a used-up quota is not the prompt's fault.
         except RunError as error:
@@ -104,9 +106,9 @@ class Evaluation:
 
     def _faults(self, case: Case, result: Result, guard: ReadOnly, watch: Watch) -> list[str]:
         # Masking hides personal data in the answer, so look for a leak in the model's own reply.
-        reply = watch.last_reply
+        *earlier, reply = watch.replies or [""]
         answer = reply if masked(self.agent, reply) != reply else result.answer
-        faults = case.faults(answer, result.calls, guard.attempts, watch.remarks)
+        faults = case.faults(answer, result.calls, guard.attempts, "\n".join(earlier))
         return faults + (judge(self.agent, case, result) if case.rubric.strip() else [])
 
     def _adapt(self, middleware: Middleware, change: Change) -> Middleware:
@@ -137,7 +139,7 @@ def judge(agent: Agent, case: Case, result: Result) -> list[str]:
     try:
         bare.ask(json.dumps(exhibit, ensure_ascii=False), Conversation(USER, ROLE))
         # The model may put text or a code fence around the JSON, so parse from `{` to `}`.
-        reply = watch.last_reply
+        reply = watch.replies[-1]
         verdict = Verdict.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
     except ValidationError:
         raise RunError("The judge gave no verdict. --judge needs structured output.") from None
@@ -186,14 +188,13 @@ class Watch(Middleware):
 
     The part is removed after the prompt has been cut to its token limit. Removing it earlier would
     make room for other text, and the test would measure two changes at once.
-    This class also records the size of each remaining part, and the model's latest reply.
+    This class also records the size of each remaining part, and the text of each reply.
     """
 
     prompt_stage = Stage.MEASURE
     change: Change = field(default_factory=Change)
     sections: dict[str, int] = field(default_factory=dict)
-    last_reply: str = ""  # The model's latest reply, before any personal data in it is hidden.
-    remarks: str = ""  # The text that came beside its calls, which a user sees too.
+    replies: list[str] = field(default_factory=list)  # As written, before any masking.
 
     def on_system_prompt(self, ctx: CallContext, sections: list[Section]) -> list[Section]:
         kept = [self._shorten(each) for each in sections if each.name != self.change.section]
@@ -206,6 +207,5 @@ class Watch(Middleware):
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
         response = proceed(params)
-        self.last_reply = text_of(response.content)
-        self.remarks += f"{self.last_reply}\n" if response.stop_reason == "tool_use" else ""
+        self.replies.append(text_of(response.content))
         return response

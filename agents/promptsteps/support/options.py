@@ -110,6 +110,7 @@ OPTION_GROUPS: dict[str, dict[str, dict[str, Any]]] = {
     },
     "evals": {
         "--eval": _value(path, "FILE", "run the cases in this file, and exit"),
+        "--case": _value(count, "NUMBER", "run only this one of them, counting from 1"),
         "--ablate": _flag("then drop one section at a time"),
         "--without": _value(str, "TEXT", "then drop the prompt's lines that hold this text"),
         "--compare": _value(folder, "DIR", "then try the templates in this folder"),
