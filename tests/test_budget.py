@@ -99,3 +99,8 @@ def test_the_window_is_the_setting_else_known_else_said_to_be_assumed(run, works
     assert "budget of 1,024" in stderr and "assumed" not in stderr
     monkeypatch.setenv("CONTEXT_WINDOW", "4k")
     assert_failed(run("s10", "q"), 2, "CONTEXT_WINDOW")
+
+
+def test_context_window_lowers_the_local_models_and_the_summary_is_shown(run, llama, monkeypatch):
+    monkeypatch.setenv("CONTEXT_WINDOW", "1000")
+    assert "Summary: ok" in run("s10", "--local", stdin="a\nb\n").stderr

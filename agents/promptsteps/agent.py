@@ -20,11 +20,11 @@ from promptsteps.builders import ContextBuilder, Prompt, Request, Section
 from promptsteps.conversation import Conversation
 from promptsteps.kit import MAX_STEPS, MAX_TOKENS, StepLimitError, clip, connect, final_text, shown
 from promptsteps.support import endpoint
-from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, with_place
 from promptsteps.support.settings import KEYS, URL, load_settings
 
 if TYPE_CHECKING:
+    from anthropic import Anthropic
     from anthropic.types import Message, ToolParam, ToolResultBlockParam, ToolUseBlock
 
 # The types of `proceed`, one for each hook that has it.
@@ -64,7 +64,7 @@ class CallContext(Request):
     @property
     def model(self) -> str:
         if not self.offline:
-            return self.agent.connect().model
+            return self.agent.connect()[1]
         # Find the model's name without connecting, because importing the Anthropic SDK is slow.
         load_settings()
         if endpoint.chosen.local or not any(name in os.environ for name in (*KEYS, URL)):
@@ -108,7 +108,7 @@ class Agent:
     registry: ToolRegistry
     context: ContextBuilder
     middleware: list[Middleware] = field(default_factory=list)
-    connect: Callable[[], Endpoint] = connect
+    connect: Callable[[], tuple[Anthropic, str]] = connect
     max_steps: int = MAX_STEPS
 
     def ask(

@@ -16,9 +16,11 @@ from promptsteps.builders import SEPARATOR, Section, join
 from promptsteps.conversation import Conversation
 from promptsteps.support.content import estimate_tokens, text_of
 from promptsteps.support.counting import count_system, known_window
+from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import InputError, RunError, WindowError
 from promptsteps.support.failures import describe, overflowed
 from promptsteps.support.results import both_ends
+from promptsteps.support.settings import chosen_window
 from promptsteps.support.window import estimate_request
 
 if TYPE_CHECKING:
@@ -77,7 +79,7 @@ class Budget(Middleware):
 
         def count(text: str) -> int:
             nonlocal estimating
-            tokens = None if estimating else count_system(text, ctx.agent.connect())
+            tokens = None if estimating else count_system(text, Endpoint(*ctx.agent.connect()))
             estimating = tokens is None
             return estimate_tokens(text) if tokens is None else tokens
 
@@ -191,6 +193,7 @@ def _finished_summary(ctx: CallContext, reply: Message) -> str:
         log.warning("The summary of the history was cut off, so the history is kept.")
         return ""
     log.warning("The history neared the context window, so a summary replaces it.")
+    log.info("Summary: %s", summary.strip())
     _say_if_assumed(ctx)
     return summary
 
@@ -232,5 +235,5 @@ def _say_if_assumed(ctx: CallContext) -> None:
 
 def _window(ctx: CallContext) -> int | None:
     if ctx.model == local.model_name():
-        return local.CONTEXT_TOKENS
-    return known_window(ctx.model, None if ctx.offline else ctx.agent.connect())
+        return min(local.CONTEXT_TOKENS, chosen_window() or local.CONTEXT_TOKENS)
+    return known_window(ctx.model, None if ctx.offline else Endpoint(*ctx.agent.connect()))

@@ -24,6 +24,7 @@ from promptsteps.support.endpoint import Endpoint
 from promptsteps.support.errors import RunError
 
 if TYPE_CHECKING:
+    from anthropic import Anthropic
     from anthropic.types import Message, ToolResultBlockParam, ToolUseBlock
 
 SUB_STEPS = 8
@@ -75,7 +76,7 @@ def _sub_agent(parent: Agent) -> Agent:
         registry=registry,
         context=replace(parent.context, registry=registry),
         middleware=[_Deadline(time.monotonic() + SUB_SECONDS), *parent.middleware],
-        connect=lambda: _without_retries(parent.connect()),
+        connect=lambda: _without_retries(*parent.connect()),
         max_steps=SUB_STEPS,
     )
 
@@ -93,9 +94,9 @@ def _reporting_calls(chat: Conversation) -> Iterator[None]:
 
 # Reuse one client, because s10 counts the prompt's tokens again for each new one.
 @lru_cache(maxsize=8)
-def _without_retries(endpoint: Endpoint) -> Endpoint:
+def _without_retries(client: Anthropic, model: str) -> Endpoint:
     """Turn off retries of failed API calls, which could run past the sub-agent's time limit."""
-    return Endpoint(endpoint.client.with_options(max_retries=0), endpoint.model)
+    return Endpoint(client.with_options(max_retries=0), model)
 
 
 @dataclass

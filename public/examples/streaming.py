@@ -15,7 +15,8 @@ class Streaming(Middleware):
     """Put it last: it sends the request itself, so no later `on_model_call` runs."""
 
     def on_model_call(self, ctx: CallContext, params: dict[str, Any], proceed: Send) -> Message:
-        with ctx.agent.connect().client.messages.stream(**params) as stream:
+        client, _ = ctx.agent.connect()
+        with client.messages.stream(**params) as stream:
             for text in stream.text_stream:
                 print(text, end="", flush=True)
             print()

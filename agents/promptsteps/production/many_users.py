@@ -38,8 +38,8 @@ def for_many_users(agent: Agent, store: Store, timeout: float = CALL_SECONDS) ->
 
     @cache
     def connect() -> Endpoint:
-        endpoint = agent.connect()
-        return endpoint._replace(client=endpoint.client.with_options(timeout=timeout))
+        client, model = agent.connect()
+        return Endpoint(client.with_options(timeout=timeout), model)
 
     others = [
         replace(each, approve=lambda *_: False) if isinstance(each, Permissions) else each

@@ -91,7 +91,7 @@ class Tracing(Middleware):
 
 
 def _usage(ctx: CallContext, model: str, response: Message) -> dict[str, float]:
-    tokens, url = token_counts(response), str(ctx.agent.connect().client.base_url)
+    tokens, url = token_counts(response), str(ctx.agent.connect()[0].base_url)
     dollars = cost(response.model or model, tokens, url)
     return {
         "gen_ai.usage.input_tokens": sum(tokens.values()) - tokens["output"],
