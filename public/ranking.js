@@ -47,7 +47,8 @@ export function makeSearch({ sections, names }, language) {
     },
   });
   const numbered = sections.map((each, id) => ({ ...each, id }));
-  index.addAll(numbered.filter(({ page }) => !page.startsWith("source/")));
+  // A file's page and an option's row are found only by their names.
+  index.addAll(numbered.filter(({ page, anchor }) => !page.startsWith("source/") && !anchor.startsWith("#-")));
   const classNames = Object.keys(names).filter((name) => /[a-z][A-Z]/.test(name));
   const spelling = new Map(classNames.map((name) => [name.toLowerCase(), name]));
 

@@ -5,3 +5,14 @@ function copyFile({ target }) {
 }
 
 addEventListener("click", copyFile);
+
+// A link may lead to a fold, which a browser leaves closed.
+function openFold() {
+  const fold = document.getElementById(decodeURIComponent(location.hash.slice(1)))?.closest("details");
+  if (!fold) return;
+  fold.open = true;
+  fold.scrollIntoView();
+}
+
+addEventListener("hashchange", openFold);
+openFold();

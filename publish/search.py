@@ -10,6 +10,7 @@ from typing import Any
 
 from bs4 import BeautifulSoup, Tag
 
+from mentions import REFERENCE
 from places import ROOT, SITE, from_npm, relative, save, url, words
 from source_pages import SOURCES, page_of, text_of
 
@@ -22,7 +23,7 @@ LIBRARIES = {
 NAME = re.compile(r"[\w.-]*\.(?:md|py|toml|txt|jsonl?|env)\b|[\w-]+")
 API = "docs/api"
 # A name leads to the first section that has it, in each of these groups of pages. Before those
-# comes a section that has the name of a Python file in its heading.
+# comes a section that has the name of a Python file, or an option, in its heading.
 HOMES = [r"lessons/s\d", r"lessons/zh/s\d", "source/", "docs/command-line", API, "docs/[^c]"]
 SIGNPOSTS = "#i-want-to"  # This section only links to others.
 TRANSLATORS_NOTE = "由模型译自"
@@ -31,6 +32,7 @@ TRANSLATORS_NOTE = "由模型译自"
 def write(pages: list[str]) -> None:
     sections = [section for page in pages for section in _sections(url(page))]
     sections += [_source_page(name) for name in sorted(SOURCES, key=len) if name.endswith(".py")]
+    sections += _option_rows()
     asked = tomllib.loads((ROOT / "publish/search_words.toml").read_text("utf-8"))
     places = [section["page"] + section["anchor"] for section in sections]
     if unknown := asked.keys() - places:
@@ -44,7 +46,7 @@ def write(pages: list[str]) -> None:
         for name in NAME.findall(section.pop("code")):
             if home:
                 names.setdefault(name, {}).setdefault(home, number)
-            if name.endswith(".py") and name in section["heading"].split():
+            if re.search(r"^-|\.py$", name) and name in section["heading"].split():
                 names.setdefault(name, {}).setdefault("heading", number)
     # A plain word, such as `install`, is a name only if the API has it.
     names = {n: found for n, found in names.items() if re.search("[-._A-Z]", n) or API in found}
@@ -66,6 +68,18 @@ def _source_page(name: str) -> dict[str, Any]:
     text = text_of(name).partition("\n")[0].strip('"')
     place = {"page": url(page_of(name)), "anchor": ""}
     return place | {"title": name, "heading": name, "text": text, "code": name}
+
+
+def _option_rows() -> Iterator[dict[str, Any]]:
+    """Describe each option's row in the reference. Only the option's name finds it."""
+    page = url(REFERENCE)
+    soup = BeautifulSoup((SITE / page / "index.html").read_text("utf-8"), "html.parser")
+    [title] = soup.select("article h1")
+    for row in soup.select("tr"):
+        text = " ".join(row.select("td, th")[-1].text.split())
+        for option in (str(each["id"]) for each in row.select("span[id^='-']")):
+            place = {"page": page, "anchor": f"#{option}", "title": title.text.rstrip("¶")}
+            yield place | {"heading": option, "text": text, "code": option}
 
 
 def _sections(page: str) -> Iterator[dict[str, Any]]:

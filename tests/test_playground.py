@@ -502,3 +502,18 @@ def test_ctrl_z_undoes_no_reset_that_is_out_of_sight(warm):
     warm.click("#class-tab")
     warm.locator("#draft").press("Control+z")
     assert warm.input_value("#agents") == RULES
+
+
+@pytest.mark.parametrize("fault", ["forbidden", "damaged"])
+def test_webassembly_that_cannot_start_is_a_failure(tab, site, fault):
+    if fault == "damaged":
+        half = (site / "playground/pyodide.asm.wasm").read_bytes()[:5_000_000]
+        tab.context.route("**/*.wasm", lambda route: route.fulfill(body=half), times=1)
+    else:
+        policy = {"Content-Security-Policy": "script-src 'self' 'unsafe-inline'"}
+        worker = {"path": site / "playground/worker.js", "headers": policy}
+        tab.context.route("**/worker.js", lambda route: route.fulfill(**worker), times=1)
+    tab.goto(PAGE)
+    expect(tab.locator("#status")).to_contain_text(re.compile("could not be loaded.*WebAssembly"))
+    tab.get_by_role("button", name="Try again").click()
+    expect(tab.locator("#status")).to_contain_text("is running")

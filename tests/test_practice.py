@@ -161,3 +161,8 @@ def test_from_a_wheel_run_reads_the_folders_dotenv_but_keeps_the_shells_key(api,
     no_yaml = f"import sys; sys.modules['yaml'] = None; {CLI[-1]}"
     result = execute([*CLI[:-1], no_yaml, "run", "s10", "q"], env=os.environ | env)
     assert_failed(result, 2, 'run pip install "promptsteps[templates]".')
+
+
+def test_next_is_the_first_exercise_that_is_undone(shop):
+    write(shop, {"exercises/s03_git_branch.py": course.solved("s03_git_branch")})
+    assert f"Next: exercises/{FIRST}.py" in execute([*CLI, "check", "s03_git_branch"]).stdout

@@ -558,3 +558,43 @@ def test_on_a_phone_the_set_up_commands_wrap_only_between_words(tab, path):
         })"""
     )
     assert broken == []
+
+
+@both_widths
+@pytest.mark.parametrize(
+    ("page", "link", "command"),
+    [
+        ("", "install in PowerShell", "Activate.ps1"),
+        ("lessons/teach_a_team/", "the PowerShell set-up", "Activate.ps1"),
+        ("lessons/", "set up from that", "promptsteps-*.whl"),
+        ("lessons/zh/", "用它来安装", "promptsteps-*.whl"),
+    ],
+)
+def test_a_link_to_a_fold_opens_it(tab, page, link, command):
+    tab.goto(page)
+    tab.get_by_role("link", name=link).click()
+    expect(tab.locator("details[open] pre", has_text=command)).to_be_in_viewport()
+
+
+def test_the_install_without_a_model_stands_alone(tab):
+    tab.goto("lessons/teach_a_team/")
+    tab.get_by_role("link", name="Install the course without a model").click()
+    steps = tab.locator("#without-a-model + p")
+    expect(steps).to_contain_text("cd")
+    steps.get_by_role("link", name="get the course").click()
+    expect(tab.get_by_role("link", name="the archive")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("option", ["--explain", "--watch"])
+def test_a_search_for_an_option_leads_to_its_row(tab, option):
+    open_search(tab, "")
+    results(tab, option)
+    tab.get_by_role("option").first.click()
+    expect(tab.locator("tr:has(:target)")).to_contain_text(option)
+    expect(tab.locator("tr:has(:target)")).to_be_in_viewport()
+
+
+def test_a_chinese_word_finds_an_english_lesson(tab):
+    open_search(tab, "lessons/zh/")
+    for word, lesson in {"省钱": "s05", "技能": "s08", "中间件": "s06"}.items():
+        assert f"/lessons/{lesson}" in results(tab, word)[0]

@@ -18,7 +18,12 @@ self.fetch = async (url, options) => {
   }
 };
 
+const fail = (error) => postMessage({ failed: String(error.message ?? error).trim().split("\n").at(-1) });
+
 try {
+  // If WebAssembly can't start, Pyodide only logs that, and its promise never settles.
+  const instantiate = WebAssembly.instantiateStreaming;
+  WebAssembly.instantiateStreaming = (...values) => instantiate(...values).catch(fail);
   const archive = await (await fetch("runner.zip")).arrayBuffer();
   await import("./pyodide.asm.mjs"); // Load it now, so that no download comes after the counted ones.
   const python = await (await import("./pyodide.mjs")).loadPyodide();
@@ -31,5 +36,5 @@ try {
   };
   postMessage({ ready: true });
 } catch (error) {
-  postMessage({ failed: String(error.message ?? error).trim().split("\n").at(-1) });
+  fail(error);
 }

@@ -38,8 +38,7 @@ def hint(args: Namespace) -> None:
     if args.name:
         _print(course.hint(course.find(args.name)))
         return
-    folder = folders.find() / "exercises"
-    name = next((n for n in course.NAMES if _fault(n, folder / f"{n}.py", skim=True)), None)
+    name = _first_undone(folders.find() / "exercises")
     _print(f"For exercises/{name}.py: {course.hint(name)}" if name else "Every exercise passes.")
 
 
@@ -63,7 +62,7 @@ def check(args: Namespace) -> None:
                 found = pool.map(lambda name: _fault(name, files[name], len(names) > 1), changed)
                 faults |= zip(changed, found, strict=True)
             checked = saved
-            _report(faults)
+            _report(faults, folder)
             if not (args.watch and any(faults.values())):
                 sys.exit(int(any(faults.values())))
             _print("Waiting for you to save. Ctrl-C leaves.\n")
@@ -94,7 +93,12 @@ def _fault(name: str, file: Path, skim: bool) -> str:
     return grading.fault(name, file)
 
 
-def _report(faults: dict[str, str]) -> None:
+def _first_undone(folder: Path, passed: str = "") -> str:
+    others = (name for name in course.NAMES if name != passed)
+    return next((name for name in others if _fault(name, folder / f"{name}.py", skim=True)), "")
+
+
+def _report(faults: dict[str, str], folder: Path) -> None:
     failing = [name for name, fault in faults.items() if fault]
     if len(faults) > 1:
         core = [name for name in faults if name < "s04"]
@@ -108,14 +112,14 @@ def _report(faults: dict[str, str]) -> None:
     if failing:
         name = failing[0]
         _print(
-            f"exercises/{name}.py does not pass yet. The first thing to mend:\n\n{faults[name]}\n"
+            f"exercises/{name}.py does not pass yet. The first thing to fix:\n\n{faults[name]}\n"
         )
         _print(f"The top of the file says what to do. For a hint: promptsteps hint {name}")
     elif len(faults) == 1:
         [name] = faults
         _print(f"exercises/{name}.py passes. Compare with: promptsteps solution {name}")
-        if later := course.NAMES[course.NAMES.index(name) + 1 :]:
-            _print(f"Next: exercises/{later[0]}.py")
+        if undone := _first_undone(folder, passed=name):
+            _print(f"Next: exercises/{undone}.py")
     _print(SCRIPTED)
 
 
