@@ -13,7 +13,7 @@ from promptsteps import Agent, CallContext, Middleware
 class NoInventedOrders(Middleware):
     def on_reasoning(self, ctx: CallContext, proceed: Callable[[], Message]) -> Message:
         reply = proceed()
-        given = re.findall(r"\d+", ctx.question)
+        given = re.findall(r"\d{4,}", ctx.question)  # An order's number has at least four digits.
         calls = [block for block in reply.content if block.type == "tool_use"]
         if all(str(call.input.get("order")) in given for call in calls):
             return reply
