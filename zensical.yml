@@ -14,6 +14,7 @@ nav:
       - lessons/s03_system_prompt.md
   - lessons/ignored_rule.md
   - lessons/build_your_own.md
+  - lessons/full_size_prompt.md
   - lessons/teach_a_team.md
   - Prompts in depth:
       - lessons/s04_builders.md

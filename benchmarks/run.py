@@ -8,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # Quickest first. The last four run the local model.
-NAMES = ["start_up", "prompt_build", "explain", "masking", "service", "real_prompts"]
+NAMES = ["start_up", "prompt_build", "explain", "masking", "service", "real_prompts", "outlines"]
 NAMES += ["re_ask", "cache", "obedience", "ablation"]
 
 

@@ -105,7 +105,8 @@ def test_a_pages_commands_work(api, tmp_path, page):
     script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + "".join(commands(page))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     folder = tmp_path / "tea shop"
-    if page.stem[1:3].isdigit() or page.stem in ("build_your_own", "ignored_rule"):
+    guides = "build_your_own", "full_size_prompt", "ignored_rule"
+    if page.stem[1:3].isdigit() or page.stem in guides:
         practice.make(folder)
     else:
         copy_checkout(folder)
@@ -137,3 +138,12 @@ def test_the_small_install_does_what_the_index_says(workspace, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(workspace / "hiding"))
     assert execute([*CLI, "diff", "s06", "s07"]).returncode == 0
     assert "skills extra" in execute([*CLI, "diff", "s07", "s08"]).stderr
+
+
+def test_every_link_works_on_the_teachers_stick():
+    page = (ROOT / "lessons/teach_a_team.md").read_text("utf-8")
+    [copied] = re.findall(r'cp -r (README.md .*) "\$stick"', page)
+    for file in PAGES:
+        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text("utf-8")):
+            target = Path(os.path.normpath(file.parent / link))
+            assert target.relative_to(ROOT).parts[0] in copied.split(), (file, link)

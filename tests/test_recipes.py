@@ -8,6 +8,7 @@ import re
 import runpy
 import sys
 import threading
+from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -249,3 +250,31 @@ def test_a_cancelled_question_finishes_before_the_next(agent, api):
     api.script(slow, says("second"))
     assert asyncio.run(main()) == "second"
     assert [m["role"] for m in api.requests[1]["messages"]] == ["user", "assistant", "user"]
+
+
+def test_the_scripted_test_passes_and_can_fail(workspace):
+    pasted = paste("results_of")
+    pasted["test_only_a_small_refund_is_paid"]()
+    pasted["Permissions"] = lambda *_: promptsteps.Middleware()
+    with pytest.raises(AssertionError):
+        pasted["test_only_a_small_refund_is_paid"]()
+
+
+def test_scripted_replies_suit_an_agent_with_every_middleware(workspace):
+    script = runpy.run_path(str(ROOT / "agents/s14_tracing.py"))
+    guards = dict.fromkeys(["allow", "ask", "deny", "block"], ())
+    settings = {"sandbox": False, "no_mask": False, "yes": False, "mode": "full", "budget": 50}
+    args = Namespace(workspace=workspace, state=workspace, quota=10**6, **guards, **settings)
+    write(workspace, {"a": "found"})
+    [result] = recipe("results_of")(script["build_agent"](args), "read_file", path="a")
+    assert result["content"] == "found"
+
+
+def test_the_full_size_prompt_is_sent_in_parts_with_the_rules_marked_off(run, api, workspace):
+    write(workspace, {"AGENTS.md": "Use tabs."})
+    program, parts = ROOT / "public/examples/full_size.py", ROOT / "public/examples/full_size"
+    run(program, "q")
+    texts = [file.read_text("utf-8").strip() for file in sorted(parts.glob("*.md"))]
+    assert system_of(api.requests[0]).startswith("\n\n---\n\n".join(texts))
+    assert "Use tabs.\n</project_rules>" in system_of(api.requests[0])
+    assert 400 <= len(" ".join(texts).split()) <= 700

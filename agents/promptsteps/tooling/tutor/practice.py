@@ -16,7 +16,7 @@ SHOP = ["*.md", "*.txt", "*.toml", "*.py", "skills/*/*"]
 def course_files() -> dict[str, bytes]:
     """Return the files that a release may outdate: the scripts, the examples and agent.py."""
     paths = {f"agents/{script.name}": script for script in course.lessons()}
-    examples = [*course.PUBLIC.glob("examples/*.*"), *course.PUBLIC.glob("examples/refunds/*")]
+    examples = [*course.PUBLIC.glob("examples/*.*"), *course.PUBLIC.glob("examples/[!_.]*/*.*")]
     paths |= {path.relative_to(course.PUBLIC).as_posix(): path for path in examples}
     paths["agent.py"] = course.PUBLIC / "agent.py"
     return {name: path.read_bytes() for name, path in sorted(paths.items())}
