@@ -31,7 +31,6 @@ RULES = """# Teashop
 - The licence is MPL.
 - The staging host is called heron.
 """
-IDLE_RULE = "- Think carefully, and do your best work.\n"
 CODING = ["coding", "code", "programming"]
 CASES = {
     "identity": dict.fromkeys(
@@ -91,8 +90,8 @@ def read_only_the_start(tokens):
     Messages.create = start
 
 
-def results(cases, rules=RULES, dropped=None):
-    (FOLDER / "AGENTS.md").write_text(rules)
+def results(cases, dropped=None):
+    (FOLDER / "AGENTS.md").write_text(RULES)
     tools, registry = Tools(FOLDER), S03["ToolRegistry"]()
     registry.register(tools.read_file)
     for tool in (tools.write_file, tools.edit_file, tools.shell):  # No terminal, so all are denied.
@@ -127,9 +126,6 @@ def main():
         whole = {part: list(results(cases)) for part, cases in CASES.items()}
         for part, cases in CASES.items():
             report(part.strip("_"), list(results(cases, dropped=part)), whole[part])
-        facts = "_load_workspace_memory"
-        added = list(results(CASES[facts], RULES + IDLE_RULE))
-        report(IDLE_RULE.strip("- \n"), whole[facts], added)
     shutil.rmtree(FOLDER)
 
 

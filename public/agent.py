@@ -1,7 +1,7 @@
 """A coding agent to copy: lesson s03's prompt, four tools and a resumable conversation.
 
-Run `pip install anthropic python-dotenv`, and put ANTHROPIC_API_KEY in a .env beside this file. The
-first 200 lines are the agent. The rest keeps it safe, so that it never loses or leaks your text.
+Run `pip install anthropic python-dotenv`, and put ANTHROPIC_API_KEY in a .env beside this file.
+Read the prompt, the conversation, the loop and the tools first, and then `main` at the end.
 """
 
 import argparse
