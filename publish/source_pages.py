@@ -15,7 +15,7 @@ PACKAGE = "agents/promptsteps/"
 SCRIPTS = names("agents/*.py")
 MODULES = [name for name in names(f"{PACKAGE}**/*.py") if not name.endswith("_checks.py")]
 OTHERS = names(f"{PACKAGE}**/*.md", "public/*.py", "public/ex*/*.py", "public/code/skills/*/*")
-OTHERS += names("public/examples/refunds/*")
+OTHERS += names("public/examples/refunds/*", "public/examples/full_size/*")
 SOURCES = [name for name in SCRIPTS + MODULES + OTHERS if (ROOT / name).stat().st_size]
 
 

@@ -67,7 +67,7 @@ def test_a_failed_question_is_rolled_back_with_its_notes(run, api, workspace, le
 def test_ctrl_c_rolls_the_question_back(api, workspace, lesson):
     asked, finished = threading.Event(), threading.Event()
     hang = after(lambda: (asked.set(), finished.wait(60)), says("late"))
-    api.script(calls("read_file", path="x"), hang, says("recovered"))
+    api.script(calls("remove", path="x"), hang, says("recovered"))
     with at_a_terminal(command(lesson)) as screen:
         screen.type("doomed")
         assert asked.wait(60)
@@ -77,7 +77,7 @@ def test_ctrl_c_rolls_the_question_back(api, workspace, lesson):
         screen.until("recovered")
     finished.set()
     note, _ = api.requests[-1]["messages"]
-    assert "read_file" in note["content"] and "doomed" not in str(api.requests[-1]["messages"])
+    assert "remove" in note["content"] and "doomed" not in str(api.requests[-1]["messages"])
 
 
 def test_a_second_edit_says_that_it_replaces_the_first(agent, api, workspace):
