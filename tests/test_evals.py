@@ -455,10 +455,10 @@ def test_a_list_of_questions_is_one_conversation(evaluate, api, workspace):
     assert (cases[0]["question"], "<1> / <2>" in result.stdout) == (["<1>", "<2>"], True)
 
 
-@pytest.mark.parametrize("question", ["[]", '["q", " "]', "3"])
-def test_a_bad_list_of_questions(evaluate, workspace, question):
+@pytest.mark.parametrize("question", ["[]", '["q", " "]', '" "'])
+def test_a_blank_question(evaluate, workspace, question):
     write(workspace, {"cases.toml": f"[[case]]\nquestion = {question}\ncalls = []"})
-    assert_failed(evaluate(), 2, "case 1 question")
+    assert_failed(evaluate(), 2, "case 1 question: ", "blank")
 
 
 def test_each_case_is_shown_as_it_ends(evaluate, api, capsys):

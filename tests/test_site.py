@@ -260,7 +260,7 @@ def test_the_language_switch_works_both_ways(tab, base, path):
 def test_next_follows_the_course_in_each_language(tab, base, folder):
     tab.goto(folder)
     pages = [*(script.stem for script in course.lessons()[:3]), "ignored_rule"]
-    pages += [] if "zh" in folder else ["build_your_own", "teach_a_team"]
+    pages += [] if "zh" in folder else ["build_your_own", "full_size_prompt", "teach_a_team"]
     for path in [*(folder + page for page in pages), "lessons/s04_builders"]:
         tab.locator(".md-footer__link--next").click()
         expect(tab).to_have_url(f"{base}{path}/")

@@ -15,18 +15,18 @@ from promptsteps.support.files import read_toml
 WRITERS = ("write_file", "edit_file", "shell")
 
 
-def _not_blank(text: str) -> str:
-    if is_blank(text):
+def _not_blank(text: str | list[str]) -> str | list[str]:
+    if not text or any(map(is_blank, [text] if isinstance(text, str) else text)):
         raise ValueError("it is blank")
     return text
 
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
-_Texts = Annotated[list[_Text], Field(min_length=1)]
+_Question = Annotated[str | list[str], AfterValidator(_not_blank)]
 
 
 class Case(BaseModel, extra="forbid"):
-    question: _Text | _Texts  # A list is asked in one conversation.
+    question: _Question  # A list is asked in one conversation.
     any_of: list[_Text] = []  # The answer must have one of these words,
     none_of: list[_Text] = []  # and none of these.
     calls: list[str] | None = None  # The model must call these tools, and no others.
