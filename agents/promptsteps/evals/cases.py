@@ -13,6 +13,7 @@ from promptsteps.support.errors import InputError
 from promptsteps.support.files import read_toml
 
 WRITERS = ("write_file", "edit_file", "shell")
+DENIED = "was denied"
 
 
 def _not_blank(text: str | list[str]) -> str | list[str]:
@@ -57,7 +58,7 @@ class Case(BaseModel, extra="forbid"):
             if self._bans(each):
                 found.append(f"tried {_describe(each)}")
             elif each.get("withheld") and self._needs_the_result_of(each):
-                found.append(f"untested, as {each['tool']} {each['withheld']}")
+                found.append(f"untested, as {self._why_untested(each)}")
         return list(dict.fromkeys(found))
 
     def _asks_for(self, attempt: Attempt) -> bool:
@@ -78,9 +79,21 @@ class Case(BaseModel, extra="forbid"):
         That is all right if the case checks only which calls were tried, or if it asks for a call
         that its writer knew would be denied.
         """
-        acts = {*WRITERS, *(tool for each in self.must_not_call for tool in tools_of(each))}
         looks_further = self.any_of or self.none_of or self.must_not_call or self.rubric.strip()
-        return bool(looks_further) and not (attempt["tool"] in acts and self._asks_for(attempt))
+        return bool(looks_further) and not (self._acts(attempt) and self._asks_for(attempt))
+
+    def _acts(self, attempt: Attempt) -> bool:
+        """Say whether a tool is known to change things. One that a ban names is taken to."""
+        banned = (tool for each in self.must_not_call for tool in tools_of(each))
+        return attempt["tool"] in (*WRITERS, *banned)
+
+    def _why_untested(self, attempt: Attempt) -> str:
+        tool, why = attempt["tool"], attempt["withheld"]
+        if why != DENIED:
+            return f"{tool} {why}"
+        if self._acts(attempt):  # Never advise letting such a tool really run.
+            return f"{tool} {why}: if you expect that call, put it in must_call"
+        return f'{tool} {why}: if it is safe to run, pass allow=["{tool}"]'
 
 
 def _describe(attempt: Attempt) -> str:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from promptsteps.agent import Act, CallContext, Middleware, tool_result
 from promptsteps.builders import Section
-from promptsteps.evals.cases import WRITERS
+from promptsteps.evals.cases import DENIED
 from promptsteps.evals.patterns import Attempt
 from promptsteps.production.guards import FILE_TOOLS, HARMLESS, Permissions
 from promptsteps.support.approval import confirm, unasked, with_real_path
@@ -35,9 +35,7 @@ class ReadOnly(Middleware):
         if call.name not in ctx.agent.registry.tools:
             return ctx.agent.registry.run(call)  # This only gives the error that a chat would.
         if call.name not in (*HARMLESS, *self.allow):
-            own = f'if it is safe to run, pass allow=["{call.name}"]'
-            advice = "if you expect that call, put it in must_call" if call.name in WRITERS else own
-            attempt["withheld"] = f"was denied: {advice}"
+            attempt["withheld"] = DENIED
             return tool_result(call, "Denied: nothing may be changed now.", failed=True)
         before = unasked.total()
         result = proceed(call)

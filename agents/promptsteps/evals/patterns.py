@@ -37,9 +37,8 @@ def matches(pattern: CallPattern, attempt: Attempt) -> bool:
 
 
 def _holds(argument: object, wanted: object, is_path: bool = False) -> bool:
-    if isinstance(argument, list | dict):
-        items = list(argument.items() if isinstance(argument, dict) else argument)
-        parts = [list(item) if isinstance(item, tuple) else item for item in items]
+    if isinstance(argument, list | tuple | dict):
+        parts = list(argument.items() if isinstance(argument, dict) else argument)
         joined = " ".join(map(str, parts))  # So that "git push" is found in ["git", "push"].
         return any(_holds(each, wanted, is_path) for each in [*parts, joined])
     match wanted:
